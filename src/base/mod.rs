@@ -1,0 +1,10 @@
+//! What every layer may use: errors without a place, limits, hashing and interruption.
+
+pub mod fault;
+pub mod hash;
+pub mod interrupt;
+pub mod limits;
+pub mod text;
+
+pub(crate) use fault::fault;
+pub use fault::{Fault, Result};

@@ -1,0 +1,246 @@
+//! Metric graphs: vertices joined by edges that have a length and, optionally, a drawing.
+
+mod distance;
+mod frame;
+pub mod locate;
+pub mod survey;
+pub mod tidy;
+
+pub use frame::{Frame, Position};
+
+use crate::base::hash::{Key, key};
+use crate::base::{Result, fault, text};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Vertex {
+    pub id: Option<String>,
+    pub position: Option<Position>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Edge {
+    pub id: Option<String>,
+    pub ends: [u32; 2],
+    pub length: f64,
+    /// The drawing from end to end; empty when an end has no position.
+    pub path: Vec<Position>,
+    /// The share of the drawn length that lies before each point of `path`.
+    pub marks: Vec<f64>,
+}
+
+impl Edge {
+    /// `length` defaults to the drawn length.
+    pub fn new(frame: Frame, ends: [u32; 2], path: Vec<Position>, length: Option<f64>) -> Self {
+        let mut marks = vec![0.0; path.len()];
+        for at in 1..path.len() {
+            marks[at] = marks[at - 1] + frame.distance(path[at - 1], path[at]);
+        }
+        let drawn = marks.last().copied().unwrap_or(0.0);
+        let steps = path.len().max(2) - 1;
+        for (at, mark) in marks.iter_mut().enumerate() {
+            *mark = if drawn > 0.0 { *mark / drawn } else { at as f64 / steps as f64 };
+        }
+        Self { id: None, ends, length: length.unwrap_or(drawn), path, marks }
+    }
+
+    /// The position at `share` of the way along the edge.
+    pub fn position(&self, share: f64) -> Option<Position> {
+        let after = self.marks.partition_point(|&mark| mark < share).clamp(1, self.path.len().max(2) - 1);
+        let (from, to) = (self.path.get(after - 1)?, self.path.get(after)?);
+        let width = self.marks[after] - self.marks[after - 1];
+        Some(frame::between(*from, *to, if width > 0.0 { (share - self.marks[after - 1]) / width } else { 0.0 }))
+    }
+
+    /// The drawing between two shares of the edge.
+    pub fn stretch(&self, from: f64, to: f64) -> Vec<Position> {
+        let first = self.marks.partition_point(|&mark| mark <= from);
+        let inner = &self.path[first..self.marks.partition_point(|&mark| mark < to).max(first)];
+        self.position(from).into_iter().chain(inner.iter().copied()).chain(self.position(to)).collect()
+    }
+}
+
+/// Named columns, with a cell for each edge or each vertex, kept as the file gave them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Attributes(pub Vec<(String, Vec<serde_json::Value>)>);
+
+impl Attributes {
+    pub fn set(&mut self, row: usize, name: &str, value: serde_json::Value) {
+        let at = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            self.0.push((name.to_string(), Vec::new()));
+            self.0.len() - 1
+        });
+        let cells = &mut self.0[at].1;
+        cells.resize(cells.len().max(row + 1), serde_json::Value::Null);
+        cells[row] = value;
+    }
+
+    pub fn get(&self, name: &str) -> Option<&[serde_json::Value]> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, cells)| &cells[..])
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick =
+            |cells: &[serde_json::Value]| rows.iter().map(|&row| cells.get(row).cloned().unwrap_or_default()).collect();
+        Self(self.0.iter().map(|(name, cells)| (name.clone(), pick(cells))).collect())
+    }
+}
+
+/// Everything that a reader or a script states about a graph.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Parts {
+    pub frame: Frame,
+    /// The name of the coordinate system, if the file gave one.
+    pub crs: Option<String>,
+    pub vertices: Vec<Vertex>,
+    pub edges: Vec<Edge>,
+    pub vertex_attributes: Attributes,
+    pub edge_attributes: Attributes,
+    /// Drawings of the edges that were left out on request; no point may be placed from there.
+    pub left_out: Vec<Vec<Position>>,
+    pub zero_length_pieces: usize,
+}
+
+impl Parts {
+    /// Adds an edge drawn from its first end through `via` to its second.
+    pub fn connect(&mut self, ends: [u32; 2], via: &[Position], length: Option<f64>) -> Result<&mut Edge> {
+        let path = match ends.map(|end| self.vertices[end as usize].position) {
+            [Some(from), Some(to)] => [&[from], via, &[to]].concat(),
+            _ if length.is_some() => Vec::new(),
+            _ => return fault!("the edge has no length").hint("state a length, or give both ends a position").into(),
+        };
+        if let Some(length) = length.filter(|length| !(0.0..f64::INFINITY).contains(length)) {
+            return Err(fault!("an edge's length must be positive, but it is {}", text::number(length)));
+        }
+        self.edges.push(Edge::new(self.frame, ends, path, length));
+        let last = self.edges.len() - 1;
+        Ok(&mut self.edges[last])
+    }
+}
+
+pub struct Graph {
+    parts: Parts,
+    pub key: Key,
+    /// The component of each vertex, numbered from the longest.
+    pub component: Vec<u32>,
+    pub component_count: usize,
+    incident: OnceLock<Vec<Vec<u32>>>,
+    vertex_ids: OnceLock<HashMap<String, u32>>,
+    edge_ids: OnceLock<HashMap<String, Vec<u32>>>,
+}
+
+impl std::ops::Deref for Graph {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+/// A place on a graph, or in a plane mesh, whose nodes count as vertices.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Vertex(u32),
+    /// An edge and the distance from its start.
+    Edge(u32, f64),
+    Plane([f64; 2]),
+}
+
+impl Graph {
+    pub fn new(parts: Parts) -> Result<Self> {
+        let parts = tidy::contract_zero_lengths(parts);
+        if parts.edges.is_empty() {
+            return Err(fault!("the graph has no edge of positive length"));
+        }
+        if let Some(at) = parts.edges.iter().position(|edge| !edge.length.is_finite()) {
+            return Err(fault!("edge {} has no finite length", at + 1));
+        }
+        let (component, component_count) = survey::components(&parts);
+        let shape: Vec<_> = parts.edges.iter().map(|edge| (edge.ends, edge.length.to_bits())).collect();
+        let places: Vec<_> =
+            parts.vertices.iter().map(|vertex| vertex.position.map(|at| at.map(f64::to_bits))).collect();
+        let (incident, vertex_ids, edge_ids) = Default::default();
+        Ok(Self { key: key((shape, places)), parts, component, component_count, incident, vertex_ids, edge_ids })
+    }
+
+    pub fn length(&self) -> f64 {
+        self.edges.iter().map(|edge| edge.length).sum()
+    }
+
+    pub fn is_drawn(&self) -> bool {
+        self.edges.iter().all(|edge| !edge.path.is_empty())
+    }
+
+    /// The edges at a vertex; a loop appears twice.
+    pub fn incident(&self, vertex: u32) -> &[u32] {
+        &self.incident.get_or_init(|| {
+            let mut lists = vec![Vec::new(); self.vertices.len()];
+            for (at, edge) in self.edges.iter().enumerate() {
+                edge.ends.iter().for_each(|&end| lists[end as usize].push(at as u32));
+            }
+            lists
+        })[vertex as usize]
+    }
+
+    /// A vertex's id, or its number if it has none.
+    pub fn vertex_label(&self, vertex: usize) -> String {
+        self.vertices[vertex].id.clone().unwrap_or_else(|| (vertex + 1).to_string())
+    }
+
+    pub fn edge_label(&self, edge: usize) -> String {
+        self.edges[edge].id.clone().unwrap_or_else(|| (edge + 1).to_string())
+    }
+
+    pub fn vertex_named(&self, id: &str) -> Result<u32> {
+        let index = || (0..self.vertices.len()).map(|at| (self.vertex_label(at), at as u32)).collect();
+        let ids = self.vertex_ids.get_or_init(index);
+        ids.get(id).copied().ok_or_else(|| fault!("the graph has no vertex `{id}`").suggest(id, ids.keys()))
+    }
+
+    pub fn edge_named(&self, id: &str) -> Result<u32> {
+        let ids = self.edge_ids.get_or_init(|| {
+            let mut ids: HashMap<_, Vec<_>> = HashMap::new();
+            (0..self.edges.len()).for_each(|at| ids.entry(self.edge_label(at)).or_default().push(at as u32));
+            ids
+        });
+        match ids.get(id).map(Vec::as_slice) {
+            Some(&[edge]) => Ok(edge),
+            Some(edges) => fault!("{} edges have the id `{id}`", edges.len())
+                .hint("pick one by position with `edges(G)[i]`")
+                .into(),
+            None => Err(fault!("the graph has no edge `{id}`").suggest(id, ids.keys())),
+        }
+    }
+
+    /// The place at `distance` along an edge; an end is its vertex.
+    pub fn place(&self, edge: u32, distance: f64) -> Result<Place> {
+        let Edge { ends, length, .. } = self.edges[edge as usize];
+        let slack = 1e-9 * length;
+        match distance {
+            _ if distance.abs() <= slack => Ok(Place::Vertex(ends[0])),
+            _ if (distance - length).abs() <= slack => Ok(Place::Vertex(ends[1])),
+            _ if 0.0 < distance && distance < length => Ok(Place::Edge(edge, distance)),
+            _ => {
+                let (label, distance) = (self.edge_label(edge as usize), text::number(distance));
+                Err(fault!("{distance} is not on edge `{label}`, whose length is {}", text::number(length)))
+            }
+        }
+    }
+
+    pub fn position(&self, place: Place) -> Option<Position> {
+        match place {
+            Place::Vertex(vertex) => self.vertices[vertex as usize].position,
+            Place::Edge(edge, distance) => {
+                let edge = &self.edges[edge as usize];
+                edge.position(distance / edge.length)
+            }
+            Place::Plane([x, y]) => Some([x, y, 0.0]),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The Gauss-Newton Hessian `H = I + J'J`: sparse where data are many, of low rank where they are few.
+
+use super::{Function, Linear, Model, Purpose};
+use crate::base::{Result, fault, interrupt};
+use crate::simd::{Random, blend, dot, fill_normal, seeded};
+use crate::sparse::Precision;
+use faer::Mat;
+use rayon::prelude::*;
+
+pub enum Curvature {
+    Sparse(Box<Precision>, Box<dyn Linear>),
+    /// Orthonormal directions, and the eigenvalues of `J'J` along them.
+    LowRank(Mat<f64>, Vec<f64>),
+}
+
+/// Applies a linear function to each column that `input` writes.
+pub fn map_columns(
+    function: impl Fn() -> Result<Box<dyn Function>> + Sync,
+    (inputs, outputs, columns): (usize, usize, usize),
+    input: impl Fn(usize, &mut [f64]) + Sync,
+) -> Result<Mat<f64>> {
+    let mut images = Mat::zeros(outputs, columns);
+    let mut targets: Vec<_> = images.col_iter_mut().enumerate().collect();
+    let share = if inputs * columns < 200_000 { columns } else { columns.div_ceil(rayon::current_num_threads()) };
+    targets.par_chunks_mut(share.max(1)).try_for_each(|targets| {
+        let (mut function, mut column) = (function()?, vec![0.0; inputs]);
+        targets.iter_mut().try_for_each(|(index, image)| {
+            input(*index, &mut column);
+            if !function.call(&column) || !dot(function.output(0), function.output(0)).is_finite() {
+                return Err(fault!("the model's output overflowed"));
+            }
+            image.copy_from(faer::ColRef::from_slice(function.output(0)));
+            interrupt::check()
+        })
+    })?;
+    Ok(images)
+}
+
+/// `J'`, from whichever side takes fewer solves.
+pub fn dense_transposed(linear: &dyn Linear, dimension: usize) -> Result<Mat<f64>> {
+    let unit = |index: usize, column: &mut [f64]| {
+        column.fill(0.0);
+        column[index] = 1.0;
+    };
+    let observations = linear.observations();
+    if observations < dimension {
+        return map_columns(|| linear.adjoint(), (observations, dimension, observations), unit);
+    }
+    Ok(map_columns(|| linear.tangent(), (dimension, observations, dimension), unit)?.transpose().to_owned())
+}
+
+impl Curvature {
+    pub fn at(model: &dyn Model, z: &[f64], purpose: Purpose, like: Option<&Self>) -> Result<Self> {
+        let linear = model.linearise(z, purpose)?;
+        // A dense direction costs a pass over the unknowns; these limits are where the sparse solve costs the same.
+        let affordable = match (linear.has_little_fill(), z.len()) {
+            (true, ..=20_000) => 64,
+            (true, _) => 16,
+            (false, _) => 600,
+        };
+        if linear.observations().min(z.len()) <= affordable {
+            return Self::low_rank(
+                &dense_transposed(&*linear, z.len())?,
+                if purpose == Purpose::Preconditioner { 1e-3 } else { 0.0 },
+            );
+        }
+        let like = if let Some(Self::Sparse(precision, _)) = like { Some(&**precision) } else { None };
+        Ok(Self::Sparse(Box::new(Precision::new(linear.system()?, like)?), linear))
+    }
+
+    /// From `J'`, without the eigenvalues below `negligible`.
+    fn low_rank(transposed: &Mat<f64>, negligible: f64) -> Result<Self> {
+        let svd = transposed.thin_svd().map_err(|_| fault!("the posterior's curvature could not be computed"))?;
+        let strengths: Vec<f64> = svd
+            .S()
+            .column_vector()
+            .iter()
+            .map(|value| value * value)
+            .take_while(|&square| square > negligible)
+            .collect();
+        Ok(Self::LowRank(svd.U().subcols(0, strengths.len()).to_owned(), strengths))
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        match self {
+            Self::Sparse(precision, _) => precision.log_determinant,
+            Self::LowRank(_, strengths) => strengths.iter().map(|strength| strength.ln_1p()).sum(),
+        }
+    }
+}
+
+/// One thread's buffers for a curvature.
+#[derive(Default)]
+pub struct Work {
+    states: Vec<[f64; 2]>,
+    noise: Vec<f64>,
+    tangent: Option<Box<dyn Function>>,
+}
+
+impl Curvature {
+    /// Multiplies `values` by `H^power` along the low-rank directions.
+    fn rescale(directions: &Mat<f64>, strengths: &[f64], power: impl Fn(f64) -> f64, values: &mut [f64]) {
+        for (k, strength) in strengths.iter().enumerate() {
+            let direction = directions.col_as_slice(k);
+            blend(values, 1.0, direction, (power(1.0 + strength) - 1.0) * dot(direction, values));
+        }
+    }
+
+    pub fn solve(&self, values: &mut [f64], work: &mut Work) {
+        match self {
+            Self::Sparse(precision, _) => precision.solve(values, &[], &mut work.states),
+            Self::LowRank(directions, strengths) => Self::rescale(directions, strengths, f64::recip, values),
+        }
+    }
+
+    /// A draw with covariance `H^-1`.
+    pub fn draw(&self, random: &mut Random, values: &mut [f64], work: &mut Work) {
+        fill_normal(random, values);
+        match self {
+            Self::Sparse(precision, _) => {
+                work.noise.resize(precision.observations(), 0.0);
+                fill_normal(random, &mut work.noise);
+                precision.solve(values, &work.noise, &mut work.states);
+            }
+            Self::LowRank(directions, strengths) => {
+                Self::rescale(directions, strengths, |value| value.sqrt().recip(), values)
+            }
+        }
+    }
+
+    /// `v'Hv`
+    pub fn energy(&self, v: &[f64], work: &mut Work) -> Result<f64> {
+        let from_data = match self {
+            Self::Sparse(_, linear) => {
+                let tangent = match &mut work.tangent {
+                    Some(tangent) => tangent,
+                    empty => empty.insert(linear.tangent()?),
+                };
+                if tangent.call(v) { dot(tangent.output(0), tangent.output(0)) } else { f64::INFINITY }
+            }
+            Self::LowRank(directions, strengths) => strengths
+                .iter()
+                .enumerate()
+                .map(|(k, strength)| strength * dot(directions.col_as_slice(k), v).powi(2))
+                .sum(),
+        };
+        Ok(dot(v, v) + from_data)
+    }
+}
+
+/// The law N(centre, H^-1).
+pub struct Gaussian {
+    pub centre: Vec<f64>,
+    pub(super) curvature: Curvature,
+}
+
+impl Gaussian {
+    pub fn draw(&self, seed: u64, z: &mut [f64]) {
+        self.curvature.draw(&mut seeded(seed), z, &mut Work::default());
+        blend(z, 1.0, &self.centre, 1.0);
+    }
+
+    /// The variance of `slope . z`.
+    pub fn variance_along(&self, slope: &[f64]) -> f64 {
+        let mut solved = slope.to_vec();
+        self.curvature.solve(&mut solved, &mut Work::default());
+        dot(slope, &solved).max(0.0)
+    }
+}

@@ -1,0 +1,324 @@
+//! Linear-Gaussian models in closed form. Where a few parameters enter otherwise, the rest is integrated out and
+//! only they are sampled.
+
+use super::chain::Walker;
+use super::converge::Run;
+use super::curvature::Curvature;
+use super::optimise::minimise_few;
+use super::{Context, Figures, Fit, Function, Gaussian, Goal, Model, Output, Purpose, feasible, potential};
+use crate::base::hash::substream;
+use crate::base::{Result, fault};
+use crate::simd::{Random, blend, dot, fill_normal, seeded};
+use crate::sparse::Precision;
+use crate::stats::special::{normal_cdf, normal_density};
+use faer::{Col, Mat, Side};
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// The posterior of the linear unknowns, given the parameters.
+struct Conditional {
+    mean: Vec<f64>,
+    precision: Precision,
+    log_likelihood: f64,
+}
+
+struct Conditioner<'a> {
+    model: &'a dyn Model,
+    /// The entries of `z` that are parameters.
+    parameters: &'a [usize],
+    potential: Box<dyn Function>,
+    residual: Box<dyn Function>,
+    /// Lends its ordering to the next.
+    last: Option<Arc<Conditional>>,
+}
+
+impl<'a> Conditioner<'a> {
+    fn new(model: &'a dyn Model, parameters: &'a [usize]) -> Result<Self> {
+        Ok(Self {
+            model,
+            parameters,
+            potential: model.function(Output::Potential)?,
+            residual: model.function(Output::Residual)?,
+            last: None,
+        })
+    }
+
+    fn given(&mut self, values: &[f64]) -> Result<Arc<Conditional>> {
+        let mut mean = vec![0.0; self.model.dimension()];
+        self.parameters.iter().zip(values).for_each(|(&at, &value)| mean[at] = value);
+        if !potential(&mut *self.potential, &mean).is_finite() {
+            return Err(self.model.diagnose(&mean));
+        }
+        let system = self.model.linearise(&mean, Purpose::Conditional)?.system()?;
+        let precision = Precision::new(system, self.last.as_ref().map(|last| &last.precision))?;
+        // The second pass mends the rounding of the first.
+        for _ in 0..2 {
+            let mut step: Vec<f64> = mean.iter().map(|value| -value).collect();
+            self.parameters.iter().for_each(|&at| step[at] = 0.0);
+            self.residual.call(&mean);
+            precision.solve(&mut step, self.residual.output(0), &mut Vec::new());
+            blend(&mut mean, 1.0, &step, 1.0);
+        }
+        let penalty = dot(&mean, &mean) - dot(values, values);
+        let log_likelihood = -potential(&mut *self.potential, &mean) - (penalty + precision.log_determinant) / 2.0;
+        Ok(self.last.insert(Arc::new(Conditional { mean, precision, log_likelihood })).clone())
+    }
+
+    /// Minus the log-likelihood, plus `weight` times the prior's penalty.
+    fn objective(&mut self, values: &[f64], weight: f64) -> f64 {
+        self.given(values).map_or(f64::INFINITY, |given| weight * dot(values, values) / 2.0 - given.log_likelihood)
+    }
+
+    fn optimum(&mut self, weight: f64) -> Result<(Vec<f64>, f64, Mat<f64>)> {
+        let mut random = seeded(0);
+        let start =
+            feasible(self.model, |attempt, z| fill_normal(&mut random, if attempt == 0 { &mut [] } else { z }))?;
+        let start: Vec<f64> = self.parameters.iter().map(|&at| start[at]).collect();
+        self.given(&start)?;
+        minimise_few(|values| self.objective(values, weight), &start)
+    }
+}
+
+/// The unknowns at the parameters of greatest likelihood, and that log-likelihood.
+pub fn maximum_likelihood(model: &dyn Model, parameters: &[usize]) -> Result<(Vec<f64>, f64)> {
+    let mut conditioner = Conditioner::new(model, parameters)?;
+    let values = if parameters.is_empty() { Vec::new() } else { conditioner.optimum(0.0)?.0 };
+    let given = conditioner.given(&values)?;
+    Ok((given.mean.clone(), given.log_likelihood))
+}
+
+pub fn closed_form(model: &dyn Model) -> Result<Fit> {
+    let given = Conditioner::new(model, &[])?.given(&[])?;
+    let Conditional { mean, precision, log_likelihood } = Arc::into_inner(given).expect("the conditioner is gone");
+    let curvature = Curvature::Sparse(Box::new(precision), model.linearise(&mean, Purpose::Conditional)?);
+    let figures = Figures { centre: Some(mean.clone()), log_evidence: Some(log_likelihood), ..Figures::default() };
+    Ok(Fit { gaussian: Some(Gaussian { centre: mean, curvature }), figures, ..Fit::default() })
+}
+
+/// A multivariate Student law for independent proposals.
+struct Proposal {
+    centre: Col<f64>,
+    root: Mat<f64>,
+}
+
+const FREEDOM: f64 = 7.0;
+
+impl Proposal {
+    fn new(centre: Col<f64>, covariance: &Mat<f64>) -> Option<Self> {
+        Some(Self { centre, root: covariance.llt(Side::Lower).ok()?.L().to_owned() })
+    }
+
+    fn log_density(&self, values: &[f64]) -> f64 {
+        let (size, mut white) = (values.len() as f64, faer::ColRef::from_slice(values) - &self.centre);
+        self.root.solve_lower_triangular_in_place(white.as_mut());
+        let constant =
+            libm::lgamma((FREEDOM + size) / 2.0) - libm::lgamma(FREEDOM / 2.0) - size / 2.0 * (FREEDOM / 2.0).ln();
+        let volume: f64 = self.root.diagonal().column_vector().iter().map(|entry| entry.ln()).sum();
+        // Like the prior's density here, this leaves out the powers of 2 pi.
+        constant - volume - (FREEDOM + size) / 2.0 * (white.squared_norm_l2() / FREEDOM).ln_1p()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    values: Vec<f64>,
+    evaluations: usize,
+    /// Independent proposals of this leg, with their log importance weights.
+    tried: Vec<(Vec<f64>, Option<f64>)>,
+    accepted: usize,
+    random: Random,
+}
+
+struct Chain<'a> {
+    conditioner: Conditioner<'a>,
+    proposal: Arc<Proposal>,
+    /// How often a random-walk step replaces an independent one.
+    walk_share: f64,
+    current: Option<(Vec<f64>, Arc<Conditional>)>,
+    z: Vec<f64>,
+    state: State,
+}
+
+impl Chain<'_> {
+    fn current(&mut self) -> Result<Arc<Conditional>> {
+        match &self.current {
+            Some((values, given)) if *values == self.state.values => Ok(given.clone()),
+            _ => Ok(self
+                .current
+                .insert((self.state.values.clone(), self.conditioner.given(&self.state.values)?))
+                .1
+                .clone()),
+        }
+    }
+}
+
+impl Walker for Chain<'_> {
+    type State = State;
+
+    fn state(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    fn step(&mut self, _: usize) -> Result<()> {
+        let now = self.current()?.log_likelihood;
+        let (state, proposal) = (&mut self.state, &self.proposal);
+        let mut white = vec![0.0; state.values.len() + FREEDOM as usize];
+        fill_normal(&mut state.random, &mut white);
+        let (white, spare) = white.split_at(state.values.len());
+        let walks = state.random.random::<f64>() < self.walk_share;
+        let (origin, scale) = match walks {
+            true => (
+                faer::ColRef::from_slice(&state.values),
+                2.0 / (white.len() as f64).sqrt() * state.random.random_range(0.2..1.2),
+            ),
+            false => (proposal.centre.as_ref(), (FREEDOM / dot(spare, spare)).sqrt()),
+        };
+        let values: Vec<f64> =
+            (origin + scale * (&proposal.root * faer::ColRef::from_slice(white))).iter().copied().collect();
+        let weight = |values: &[f64], log_likelihood: f64| {
+            log_likelihood - dot(values, values) / 2.0 - if walks { 0.0 } else { proposal.log_density(values) }
+        };
+        let given = self.conditioner.given(&values).ok();
+        let proposed =
+            given.as_ref().map(|given| weight(&values, given.log_likelihood)).filter(|weight| weight.is_finite());
+        state.evaluations += 1;
+        state.tried.extend((!walks).then(|| (values.clone(), proposed)));
+        let threshold = weight(&state.values, now) + state.random.random::<f64>().ln();
+        if let Some(given) = given.filter(|_| proposed.is_some_and(|proposed| proposed > threshold)) {
+            (state.values, state.accepted) = (values.clone(), state.accepted + 1);
+            self.current = Some((values, given));
+        }
+        Ok(())
+    }
+
+    fn position(&mut self) -> Result<&[f64]> {
+        let (given, mut noise) = (self.current()?, Vec::new());
+        noise.resize(given.precision.observations(), 0.0);
+        fill_normal(&mut self.state.random, &mut self.z);
+        fill_normal(&mut self.state.random, &mut noise);
+        self.conditioner.parameters.iter().for_each(|&at| self.z[at] = 0.0);
+        given.precision.solve(&mut self.z, &noise, &mut Vec::new());
+        blend(&mut self.z, 1.0, &given.mean, 1.0);
+        Ok(&self.z)
+    }
+}
+
+/// The log of the mean weight, and each proposal with its share of the weight.
+fn importance(run: &Run<Chain>) -> (f64, Vec<(Col<f64>, f64)>) {
+    let tried = || {
+        run.walkers
+            .iter()
+            .flat_map(|chain| &chain.state.tried)
+            .map(|(values, weight)| (values, weight.unwrap_or(f64::NEG_INFINITY)))
+    };
+    let top = tried().map(|(_, weight)| weight).fold(f64::NEG_INFINITY, f64::max);
+    let total: f64 = tried().map(|(_, weight)| (weight - top).exp()).sum();
+    let shares =
+        tried().map(|(values, weight)| (faer::ColRef::from_slice(values).to_owned(), (weight - top).exp() / total));
+    (top + (total / tried().count() as f64).ln(), shares.collect())
+}
+
+pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Context) -> Result<Fit> {
+    let (mode, _, root) = Conditioner::new(model, parameters)?.optimum(1.0)?;
+    let mut covariance = &root * root.transpose();
+    let flat = || fault!("the parameters' posterior has no usable curvature at its mode").hint("use `hmc()`");
+    let mut proposal = Arc::new(Proposal::new(Col::from_fn(mode.len(), |k| mode[k]), &covariance).ok_or_else(flat)?);
+    let chain = |number: usize| {
+        let random = seeded(substream(context.seed, ("exact", number)));
+        let state = State { values: mode.clone(), evaluations: 0, tried: Vec::new(), accepted: 0, random };
+        let (conditioner, z) = (Conditioner::new(model, parameters)?, vec![0.0; model.dimension()]);
+        Ok(Chain { conditioner, proposal: proposal.clone(), walk_share: 0.05, current: None, z, state })
+    };
+    let mut run = Run::new(model, context, (0..goal.chains).map(chain).collect::<Result<_>>()?);
+    // The proposal is refitted to the weighted proposals, with the old covariance worth a few of them.
+    for round in 0..5 {
+        run.advance((160usize << round).div_ceil(goal.chains), 0)?;
+        let (_, shares) = importance(&run);
+        let effective = 1.0 / shares.iter().map(|(_, share)| share * share).sum::<f64>();
+        let centre = shares.iter().fold(Col::zeros(mode.len()), |sum, (values, share)| sum + *share * values);
+        let kept = 2.0 * mode.len() as f64 / (2.0 * mode.len() as f64 + effective);
+        covariance = shares.iter().fold(faer::Scale(kept) * covariance, |sum, (values, share)| {
+            sum + faer::Scale((1.0 - kept) * share) * ((values - &centre) * (values - &centre).transpose())
+        });
+        proposal = Proposal::new(centre, &covariance).map_or(proposal, Arc::new);
+        let fits = effective > 0.4 * shares.len() as f64;
+        for chain in &mut run.walkers {
+            (chain.proposal, chain.walk_share, chain.state.accepted) =
+                (proposal.clone(), if fits { 0.05 } else { 0.5 }, 0);
+            chain.state.tried.clear();
+        }
+        if fits {
+            break;
+        }
+    }
+    let total = |run: &Run<Chain>, count: fn(&State) -> usize| {
+        run.walkers.iter().map(|chain| count(&chain.state)).sum::<usize>()
+    };
+    let warm_up = total(&run, |state| state.evaluations);
+    let convergence = run.finish(goal, |chain| chain.state.evaluations, Vec::new())?;
+    let evaluations = total(&run, |state| state.evaluations);
+    let acceptance = Some(total(&run, |state| state.accepted) as f64 / (evaluations - warm_up) as f64);
+    let log_evidence = Some(importance(&run).0).filter(|value| value.is_finite());
+    let figures = Figures { acceptance, evaluations: Some(evaluations), log_evidence, ..Figures::default() };
+    Ok(Fit { draws: Some(run.draws), gaussian: None, convergence, figures })
+}
+
+/// One reading predicted from all the others, in the data's units.
+#[derive(Clone, Copy)]
+pub struct LeftOut {
+    /// Reading minus prediction.
+    pub error: f64,
+    pub sd: f64,
+    pub log_density: f64,
+}
+
+impl LeftOut {
+    pub fn crps(&self) -> f64 {
+        let score = self.error / self.sd;
+        self.sd
+            * (score * (2.0 * normal_cdf(score) - 1.0) + 2.0 * normal_density(score)
+                - 1.0 / std::f64::consts::PI.sqrt())
+    }
+}
+
+/// Leave-one-out predictions, mixed over the parameter values in `points` with the weights that remove each
+/// reading's own influence on them. `noise` gives the readings' sd.
+pub fn leave_one_out(
+    model: &dyn Model,
+    parameters: &[usize],
+    points: &[Vec<f64>],
+    noise: &mut dyn Function,
+) -> Result<Vec<LeftOut>> {
+    let (mut conditioner, mut each) = (Conditioner::new(model, parameters)?, Vec::<Vec<LeftOut>>::new());
+    for values in points {
+        crate::base::interrupt::check()?;
+        let given = conditioner.given(values)?;
+        let [leverages, _] = given.precision.variances();
+        conditioner.residual.call(&given.mean);
+        noise.call(&given.mean);
+        let one = |((residual, leverage), noise): ((&f64, f64), &f64)| {
+            let (error, sd) = (noise * residual / (1.0 - leverage), noise / (1.0 - leverage).sqrt());
+            LeftOut { error, sd, log_density: -0.5 * (error / sd).powi(2) - (sd * std::f64::consts::TAU.sqrt()).ln() }
+        };
+        each.push(conditioner.residual.output(0).iter().zip(leverages).zip(noise.output(0)).map(one).collect());
+    }
+    let mixed = |reading: usize| {
+        let least = each.iter().map(|all| all[reading].log_density).fold(f64::INFINITY, f64::min);
+        let weighted = |figure: &dyn Fn(LeftOut) -> f64| {
+            each.iter().map(|all| (least - all[reading].log_density).exp() * figure(all[reading])).sum::<f64>()
+        };
+        let total = weighted(&|_| 1.0);
+        let error = weighted(&|one| one.error) / total;
+        let sd = (weighted(&|one| one.sd * one.sd + (one.error - error).powi(2)) / total).sqrt();
+        LeftOut { error, sd, log_density: least - (total / each.len() as f64).ln() }
+    };
+    let all: Vec<_> = (0..each[0].len()).map(mixed).collect();
+    match all.iter().position(|one| !one.sd.is_finite()) {
+        Some(at) => Err(fault!(
+            "reading {} is too sharp to leave out: its noise is below rounding against its prediction",
+            at + 1
+        )),
+        None => Ok(all),
+    }
+}

@@ -1,0 +1,290 @@
+//! Hamiltonian Monte Carlo with the Gauss-Newton Hessian as mass matrix. The Gaussian part of the dynamics is a
+//! rotation, taken exactly; only the departure from it is integrated, so the step size does not shrink with the mesh.
+
+use super::chain::Walker;
+use super::converge::{Run, worst};
+use super::curvature::{Curvature, Work};
+use super::optimise::{Descent, Point};
+use super::{Context, Figures, Fit, Function, Goal, Model, Output, Purpose, potential};
+use crate::base::Result;
+use crate::base::hash::substream;
+use crate::simd::{Buffer, Random, blend, dot, fill_normal, seeded};
+use rand::RngExt;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::f64::consts::FRAC_PI_2;
+use std::sync::Arc;
+
+const MOST_STEPS: f64 = 512.0;
+/// An energy error beyond this is a divergence.
+const DIVERGENT: f64 = 1000.0;
+
+/// What the chains share. It changes only between legs of warm-up.
+struct Geometry {
+    centre: Buffer,
+    curvature: Curvature,
+    /// A quarter turn decorrelates a Gaussian; wider posteriors take longer.
+    duration: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Position {
+    z: Buffer,
+    value: f64,
+    /// `H^-1` times the gradient of the negative log posterior.
+    pull: Buffer,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Tally {
+    iterations: usize,
+    acceptance: f64,
+    divergences: usize,
+    log_steps: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    here: Position,
+    step: f64,
+    tally: Tally,
+    gradients: usize,
+    /// Sums of `z - pull`, whose mean is the posterior mean with far less noise than the mean of `z` has.
+    centres: Buffer,
+    random: Random,
+}
+
+struct Chain {
+    geometry: Arc<Geometry>,
+    /// The acceptance rate to steer the step towards, during warm-up.
+    steering: Option<f64>,
+    function: Box<dyn Function>,
+    work: Work,
+    there: Position,
+    velocity: Buffer,
+    state: State,
+}
+
+impl Chain {
+    fn evaluate(&mut self) {
+        let Position { z, value, pull } = &mut self.there;
+        self.state.gradients += 1;
+        *value = potential(&mut *self.function, z) + dot(z, z) / 2.0;
+        pull.copy_from_slice(self.function.output(1));
+        blend(pull, 1.0, z, 1.0);
+        self.geometry.curvature.solve(pull, &mut self.work);
+    }
+
+    /// Moves the chain to `z`, if the model can be evaluated there.
+    fn settle_at(&mut self, z: &[f64]) -> bool {
+        self.there.z.copy_from_slice(z);
+        self.evaluate();
+        let finite = (self.there.value + dot(&self.there.pull, &self.there.pull)).is_finite();
+        if finite {
+            self.state.here.clone_from(&self.there);
+        }
+        finite
+    }
+
+    fn adopt(&mut self, geometry: &Arc<Geometry>) {
+        (self.geometry, self.work) = (geometry.clone(), Work::default());
+        self.settle_at(&self.state.here.z.clone());
+    }
+
+    /// The energy error of a trajectory from `here`, which ends in `there`.
+    fn travel(&mut self, steps: usize, step: f64) -> Result<f64> {
+        let geometry = self.geometry.clone();
+        geometry.curvature.draw(&mut self.state.random, &mut self.velocity, &mut self.work);
+        let start = self.state.here.value + geometry.curvature.energy(&self.velocity, &mut self.work)? / 2.0;
+        self.there.z.copy_from_slice(&self.state.here.z);
+        self.there.pull.copy_from_slice(&self.state.here.pull);
+        for index in 0..steps {
+            self.kick_and_turn(if index == 0 { step / 2.0 } else { step }, step);
+            self.evaluate();
+            if self.there.value > start + DIVERGENT {
+                return Ok(f64::INFINITY);
+            }
+        }
+        self.kick_and_turn(step / 2.0, 0.0);
+        let error = self.there.value + geometry.curvature.energy(&self.velocity, &mut self.work)? / 2.0 - start;
+        Ok(if error.is_nan() { f64::INFINITY } else { error })
+    }
+
+    fn kick_and_turn(&mut self, kick: f64, angle: f64) {
+        let (sin, cos) = angle.sin_cos();
+        let forces = self.there.pull.iter().zip(&*self.geometry.centre);
+        for ((z, velocity), (pull, centre)) in self.there.z.iter_mut().zip(&mut *self.velocity).zip(forces) {
+            let offset = *z - centre;
+            let kicked = *velocity - kick * (pull - offset);
+            (*z, *velocity) = (*z + (cos - 1.0) * offset + sin * kicked, cos * kicked - sin * offset);
+        }
+    }
+}
+
+impl Walker for Chain {
+    type State = State;
+
+    fn state(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    fn step(&mut self, _: usize) -> Result<()> {
+        // Random lengths keep any direction from turning full circle every time.
+        let spread = if self.geometry.duration > FRAC_PI_2 { 0.7 } else { 0.15 };
+        let duration = self.geometry.duration * (1.0 + spread * self.state.random.random_range(-1.0..1.0));
+        // Now and then a much smaller step lets a chain out of a region that is stiffer than the rest.
+        let wanted = self.state.step * if self.state.random.random::<f64>() < 0.05 { 0.4 } else { 1.0 };
+        let steps = (duration / wanted + self.state.random.random::<f64>()).floor().clamp(1.0, MOST_STEPS);
+        let error = self.travel(steps as usize, if steps == MOST_STEPS { wanted } else { duration / steps })?;
+
+        let (state, acceptance) = (&mut self.state, (-error).exp().min(1.0));
+        if state.random.random::<f64>() < acceptance {
+            std::mem::swap(&mut state.here, &mut self.there);
+        }
+        let tally = &mut state.tally;
+        (tally.iterations, tally.acceptance) = (tally.iterations + 1, tally.acceptance + acceptance);
+        tally.divergences += usize::from(error > DIVERGENT);
+        if let Some(target) = self.steering {
+            state.step = (state.step * ((acceptance - target) * 2.0 / (tally.iterations as f64 + 2.0).sqrt()).exp())
+                .clamp(1e-9, 2.0);
+        }
+        tally.log_steps += state.step.ln();
+        blend(&mut state.centres, 1.0, &state.here.z, 1.0);
+        blend(&mut state.centres, 1.0, &state.here.pull, -1.0);
+        Ok(())
+    }
+
+    fn position(&mut self) -> Result<&[f64]> {
+        Ok(&self.state.here.z)
+    }
+}
+
+/// Each chain looks for a mode from its own prior draw, so that R-hat can notice a second one.
+fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec<Chain>> {
+    let mut descent = Descent::new(model)?;
+    let mut best = descent.start(model)?;
+    let (mut curvature, _) = descent.settle(model, &mut best, 0.1, 12)?;
+    let search = |number: usize| {
+        let (mut random, mut z) = (seeded(substream(context.seed, ("hmc", number))), vec![0.0; model.dimension()]);
+        fill_normal(&mut random, &mut z);
+        let mut descent = Descent::new(model)?;
+        let mut point = descent.point(z);
+        if point.value.is_finite() {
+            descent.descend(&mut point, &curvature, 25, 0.1, false)?;
+        }
+        Ok((point, random, descent.evaluations))
+    };
+    let found: Vec<(Point, Random, usize)> = (0..count).into_par_iter().map(search).collect::<Result<_>>()?;
+    if let Some(better) = found
+        .iter()
+        .map(|(point, ..)| point)
+        .filter(|point| point.value < best.value - 1.0)
+        .min_by(|a, b| a.value.total_cmp(&b.value))
+    {
+        best = better.clone();
+        curvature = descent.settle(model, &mut best, 0.1, 12)?.0;
+    }
+    let geometry = Arc::new(Geometry { centre: Buffer::from(&best.z[..]), curvature, duration: FRAC_PI_2 });
+    let start = |(point, random, gradients): (Point, Random, usize)| {
+        let (zeros, function) = (Buffer::zeros(model.dimension()), model.function(Output::Gradient)?);
+        let here = Position { z: zeros.clone(), value: 0.0, pull: zeros.clone() };
+        let gradients = gradients + descent.evaluations / count;
+        let state =
+            State { here: here.clone(), step: 0.5, tally: Tally::default(), gradients, centres: zeros.clone(), random };
+        let mut chain = Chain {
+            geometry: geometry.clone(),
+            steering: None,
+            function,
+            work: Work::default(),
+            there: here,
+            velocity: zeros,
+            state,
+        };
+        // A mode far below the best holds no mass. The offset shrinks until the energy is a typical draw's.
+        let mode = if point.value < best.value + 10.0 { &point } else { &best };
+        let mut offset = vec![0.0; model.dimension()];
+        geometry.curvature.draw(&mut chain.state.random, &mut offset, &mut chain.work);
+        let typical = mode.value + 0.5 * offset.len() as f64 + 10.0 * (offset.len() as f64).sqrt();
+        for share in [1.0, 0.7, 0.5, 0.25, 0.1, 0.0] {
+            let z: Vec<f64> = mode.z.iter().zip(&offset).map(|(mode, offset)| mode + share * offset).collect();
+            if chain.settle_at(&z) && chain.state.here.value < typical {
+                break;
+            }
+        }
+        Ok(chain)
+    };
+    found.into_iter().map(start).collect()
+}
+
+fn reset(run: &mut Run<Chain>, steering: Option<f64>) {
+    for chain in &mut run.walkers {
+        (chain.steering, chain.state.tally) = (steering, Tally::default());
+        chain.state.centres.fill(0.0);
+    }
+}
+
+fn total(run: &Run<Chain>, figure: impl Fn(&Tally) -> f64) -> f64 {
+    run.walkers.iter().map(|chain| figure(&chain.state.tally)).sum()
+}
+
+fn average(run: &Run<Chain>, figure: impl Fn(&Tally) -> f64) -> f64 {
+    total(run, figure) / total(run, |tally| tally.iterations as f64)
+}
+
+fn tune_step(run: &mut Run<Chain>, iterations: usize, target: f64) -> Result<()> {
+    reset(run, Some(target));
+    run.advance(iterations, 0)?;
+    let step = average(run, |tally| tally.log_steps).exp();
+    run.walkers.iter_mut().for_each(|chain| chain.state.step = step);
+    Ok(())
+}
+
+/// Centres the Gaussian on the mean of the last leg, and takes its curvature there.
+fn recentre(run: &mut Run<Chain>, duration: f64) {
+    let (mut centre, iterations) = (Buffer::zeros(run.model.dimension()), total(run, |tally| tally.iterations as f64));
+    run.walkers.iter().for_each(|chain| blend(&mut centre, 1.0, &chain.state.centres, 1.0 / iterations));
+    // The mean of a curved posterior may lie where the model fails; then the old geometry stays.
+    if let Ok(curvature) =
+        Curvature::at(run.model, &centre, Purpose::Preconditioner, Some(&run.walkers[0].geometry.curvature))
+    {
+        let geometry = Arc::new(Geometry { centre, curvature, duration });
+        run.walkers.iter_mut().for_each(|chain| chain.adopt(&geometry));
+    }
+}
+
+pub fn run(model: &dyn Model, goal: &Goal, context: Context) -> Result<Fit> {
+    let mut run = Run::new(model, context, start_chains(model, context, goal.chains)?);
+    let spent = |run: &Run<Chain>| run.walkers.iter().map(|chain| chain.state.gradients).sum::<usize>();
+    let (mut duration, mut pilot) = (FRAC_PI_2, 100);
+    tune_step(&mut run, 20, 0.8)?;
+    let known = loop {
+        recentre(&mut run, duration);
+        tune_step(&mut run, pilot / 3, 0.8)?;
+        reset(&mut run, None);
+        run.advance(pilot, pilot)?;
+        let known = run.assess()?;
+        let efficiency = worst(&known).bulk / run.draws.count() as f64;
+        if std::env::var("KDEBUG").is_ok() {
+            eprintln!(
+                "T {duration:.2} step {:.4} acc {:.2} div {} eff {efficiency:.3} spent {}",
+                run.walkers[0].state.step,
+                average(&run, |t| t.acceptance),
+                total(&run, |t| t.divergences as f64),
+                spent(&run)
+            );
+        }
+        if efficiency > 0.1 || pilot > 400 || spent(&run) > goal.budget / 8 {
+            break known;
+        }
+        run.discard();
+        (duration, pilot) = (2.0 * duration, pilot * 3 / 2);
+    };
+    let convergence = run.finish(goal, |chain| chain.state.gradients, known)?;
+    let figures = Figures {
+        acceptance: Some(average(&run, |tally| tally.acceptance)),
+        divergences: Some(total(&run, |tally| tally.divergences as f64) as usize),
+        evaluations: Some(spent(&run)),
+        ..Figures::default()
+    };
+    Ok(Fit { draws: Some(run.draws), gaussian: None, convergence, figures })
+}

@@ -1,0 +1,8 @@
+//! Sparse matrices, and the sparse form of a linear-Gaussian posterior.
+
+mod blocks;
+mod csr;
+mod precision;
+
+pub use csr::Csr;
+pub use precision::{Precision, System};

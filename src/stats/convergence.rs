@@ -1,0 +1,171 @@
+//! Rank-normalised split R-hat, and bulk and tail effective sample sizes (Vehtari, Gelman, Simpson, Carpenter
+//! and Bürkner, 2021).
+
+use super::special::normal_quantile;
+use super::summary::variance;
+use crate::simd::{dispatch, dot_with, extent, sum_with};
+use pulp::Simd;
+
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Convergence {
+    pub rhat: f64,
+    pub bulk: f64,
+    pub tail: f64,
+    /// The quantity took one value in every draw, as at a Dirichlet vertex.
+    pub constant: bool,
+}
+
+/// Too few draws in a chain to judge it.
+pub const FEWEST_DRAWS: usize = 8;
+
+/// Buffers and tables for quantities with the same number of draws.
+#[derive(Clone)]
+pub struct Judge {
+    chains: usize,
+    half: usize,
+    /// The normal score of each doubled rank, so that ties have one too.
+    scores: Vec<f64>,
+    split: Vec<f64>,
+    sorted: Vec<(f64, u32)>,
+    folded: Vec<(f64, u32)>,
+    buckets: Vec<u32>,
+    series: Vec<f64>,
+}
+
+impl Judge {
+    pub fn new(chains: usize, draws_per_chain: usize) -> Self {
+        let half = draws_per_chain / 2;
+        let count = 2 * chains * half;
+        let scores = (0..2 * count)
+            .map(|doubled| normal_quantile((doubled as f64 / 2.0 + 0.625) / (count as f64 + 0.25)))
+            .collect();
+        let (split, sorted) = (vec![0.0; count], vec![(0.0, 0); count]);
+        Self { chains, half, scores, series: split.clone(), split, folded: sorted.clone(), sorted, buckets: Vec::new() }
+    }
+
+    fn split(&mut self, values: &[f64]) {
+        for (chain, halves) in values.chunks(values.len() / self.chains).zip(self.split.chunks_mut(2 * self.half)) {
+            halves[..self.half].copy_from_slice(&chain[..self.half]);
+            halves[self.half..].copy_from_slice(&chain[chain.len() - self.half..]);
+        }
+    }
+
+    /// `values` holds the chains one after another.
+    pub fn assess(&mut self, values: &[f64]) -> Convergence {
+        self.split(values);
+        let (count, (least, most)) = (self.split.len(), extent(&self.split));
+        // Differences of a few roundings are no variation.
+        if most - least <= 1e-13 * most.abs().max(least.abs()) {
+            return Convergence { rhat: 1.0, bulk: count as f64, tail: count as f64, constant: true };
+        }
+        self.sort(least, most);
+        normal_scores(&self.sorted, &self.scores, &mut self.series);
+        let (bulk_rhat, bulk) = dispatch!(mixing(&mut self.series, self.half, true));
+
+        let median = (self.sorted[count / 2 - 1].0 + self.sorted[count / 2].0) / 2.0;
+        let (mut below, mut above) = (count / 2, count / 2);
+        for folded in &mut self.folded {
+            let left =
+                below.checked_sub(1).map_or((f64::INFINITY, 0), |at| (median - self.sorted[at].0, self.sorted[at].1));
+            let right = self.sorted.get(above).map_or((f64::INFINITY, 0), |&(value, at)| (value - median, at));
+            let goes_left = left.0 < right.0;
+            *folded = std::hint::select_unpredictable(goes_left, left, right);
+            (below, above) = (below - usize::from(goes_left), above + usize::from(!goes_left));
+        }
+        normal_scores(&self.folded, &self.scores, &mut self.series);
+        let (folded_rhat, _) = dispatch!(mixing(&mut self.series, self.half, false));
+
+        let [low, high] = [0.05, 0.95].map(|level| {
+            let cut = self.sorted[(level * (count - 1) as f64) as usize].0;
+            self.series.iter_mut().zip(&self.split).for_each(|(inside, &value)| *inside = f64::from(value <= cut));
+            dispatch!(mixing(&mut self.series, self.half, true)).1
+        });
+        Convergence { rhat: bulk_rhat.max(folded_rhat), bulk, tail: low.min(high), constant: false }
+    }
+
+    /// The Monte Carlo standard error of the mean.
+    pub fn error_of_mean(&mut self, values: &[f64]) -> f64 {
+        self.split(values);
+        (variance(values) / dispatch!(mixing(&mut self.split, self.half, true)).1).sqrt()
+    }
+
+    /// Draws are spread smoothly, so dealing them into buckets all but sorts them.
+    fn sort(&mut self, least: f64, most: f64) {
+        let last = 2 * self.split.len();
+        let per_unit = last as f64 / (most - least);
+        let bucket = |value: f64| (((value - least) * per_unit) as u32 as usize).min(last);
+        self.buckets.clear();
+        self.buckets.resize(last + 1, 0);
+        self.split.iter().for_each(|&value| self.buckets[bucket(value)] += 1);
+        let (mut total, mut fullest) = (0, 0);
+        for count in &mut self.buckets {
+            (fullest, *count, total) = (fullest.max(*count), total, total + *count);
+        }
+        for (at, &value) in self.split.iter().enumerate() {
+            let next = &mut self.buckets[bucket(value)];
+            self.sorted[*next as usize] = (value, at as u32);
+            *next += 1;
+        }
+        if fullest > 64 {
+            return self.sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        for at in 1..self.sorted.len() {
+            let (entry, mut hole) = (self.sorted[at], at);
+            while hole > 0 && self.sorted[hole - 1].0 > entry.0 {
+                self.sorted[hole] = self.sorted[hole - 1];
+                hole -= 1;
+            }
+            self.sorted[hole] = entry;
+        }
+    }
+}
+
+fn normal_scores(sorted: &[(f64, u32)], scores: &[f64], series: &mut [f64]) {
+    let mut rank = 0;
+    for tied in sorted.chunk_by(|a, b| a.0 == b.0) {
+        tied.iter().for_each(|&(_, at)| series[at as usize] = scores[2 * rank + tied.len() - 1]);
+        rank += tied.len();
+    }
+}
+
+/// R-hat and, if wanted, the effective sample size of chains of `length`. Centres each chain.
+#[inline(always)]
+fn mixing<S: Simd>(simd: S, series: &mut [f64], length: usize, want_size: bool) -> (f64, f64) {
+    let (total, n) = (series.len() as f64, length as f64);
+    let (mut sum, mut squares, origin) = (0.0, 0.0, series[0]);
+    for chain in series.chunks_mut(length) {
+        let mean = sum_with(simd, chain) / n;
+        chain.iter_mut().for_each(|value| *value -= mean);
+        (sum, squares) = (sum + (mean - origin), squares + (mean - origin).powi(2));
+    }
+    let chains = total / n;
+    let between = ((squares - sum * sum / chains) / (chains - 1.0)).max(0.0);
+    let biased = dot_with(simd, series, series) / total;
+    let (within, pooled) = (biased * n / (n - 1.0), biased + between);
+    if pooled == 0.0 {
+        return (1.0, total);
+    }
+    let rhat = (pooled / within).sqrt().min(f64::MAX);
+    if !want_size {
+        return (rhat, total);
+    }
+    // Geyer's initial monotone sequence. Past lag 1000 it is sampled ever more thinly, to bound the cost.
+    let (mut time, mut ceiling, mut lag) = (-1.0, f64::INFINITY, 0);
+    loop {
+        let mut pair = [1.0; 2];
+        for (offset, correlation) in pair.iter_mut().enumerate().skip(usize::from(lag == 0)) {
+            let mut covariance = 0.0;
+            for chain in series.chunks(length) {
+                covariance += dot_with(simd, &chain[..length - lag - offset], &chain[lag + offset..]);
+            }
+            *correlation = 1.0 - (within - covariance / total) / pooled;
+        }
+        let (sum, stride) = (pair[0] + pair[1], if lag < 1000 { 1 } else { lag / 50 });
+        if sum <= 0.0 || lag + 2 * stride + 2 >= length {
+            time += if sum >= 0.0 { pair[0] } else { pair[0].max(0.0) };
+            return (rhat, total / time.max(1.0 / total.log10()));
+        }
+        ceiling = ceiling.min(sum);
+        (time, lag) = (time + 2.0 * ceiling * stride as f64, lag + 2 * stride);
+    }
+}

@@ -1,0 +1,8 @@
+//! Statistics of draws.
+
+pub mod convergence;
+mod draws;
+pub mod special;
+pub mod summary;
+
+pub use draws::{Draws, RowSource, Store};
