@@ -105,11 +105,13 @@ pub struct Parts {
     /// Drawings of the edges that were left out on request; no point may be placed from there.
     pub left_out: Vec<Vec<Position>>,
     pub zero_length_pieces: usize,
+    /// Features of the file that were points or had no geometry.
+    pub without_lines: usize,
 }
 
 impl Parts {
-    /// Adds an edge drawn from its first end through `via` to its second.
-    pub fn connect(&mut self, ends: [u32; 2], via: &[Position], length: Option<f64>) -> Result<&mut Edge> {
+    /// An edge drawn from its first end through `via` to its second.
+    pub fn edge(&self, ends: [u32; 2], via: &[Position], length: Option<f64>) -> Result<Edge> {
         let path = match ends.map(|end| self.vertices[end as usize].position) {
             [Some(from), Some(to)] => [&[from], via, &[to]].concat(),
             _ if length.is_some() => Vec::new(),
@@ -118,9 +120,11 @@ impl Parts {
         if let Some(length) = length.filter(|length| !(0.0..f64::INFINITY).contains(length)) {
             return Err(fault!("an edge's length must be positive, but it is {}", text::number(length)));
         }
-        self.edges.push(Edge::new(self.frame, ends, path, length));
-        let last = self.edges.len() - 1;
-        Ok(&mut self.edges[last])
+        Ok(Edge::new(self.frame, ends, path, length))
+    }
+
+    pub fn connect(&mut self, ends: [u32; 2], via: &[Position], length: Option<f64>) -> Result<&mut Edge> {
+        Ok(self.edges.push_mut(self.edge(ends, via, length)?))
     }
 }
 

@@ -122,6 +122,9 @@ pub fn report(graph: &Graph) -> String {
     if graph.zero_length_pieces > 0 {
         lines.push(format!("  {} of zero length left out", counted(graph.zero_length_pieces, "piece")));
     }
+    if graph.without_lines > 0 {
+        lines.push(format!("  {} of the file had no line", counted(graph.without_lines, "feature")));
+    }
     for (kind, attributes) in [("edge", &graph.edge_attributes), ("vertex", &graph.vertex_attributes)] {
         if !attributes.0.is_empty() {
             lines.push(format!("  {kind} attributes: {}", attributes.names().take(30).collect::<Vec<_>>().join(", ")));

@@ -129,9 +129,7 @@ impl Equation {
     }
 }
 
-pub fn does_not_split(name: &str) -> crate::base::Fault {
-    fault!("this equation does not split into a known linear operator and a pointwise term in `{name}`").hint(format!(
-        "`induced` needs the form `L(u) + c(u, {name}) = h`. For `{name}` in the diffusion term, as in Darcy's equation, or in a condition, \
-         put a prior such as `matern` on it directly; `hmc`, `pcn`, `laplace` and `enkbf` all work then"
-    ))
+fn does_not_split(name: &str) -> crate::base::Fault {
+    fault!("an `induced` prior needs an equation of the form `L(u) + c(u, {name}) = h`, with no power and with `{name}` only pointwise")
+        .hint(format!("put a prior such as `matern` on `{name}` directly"))
 }

@@ -16,6 +16,7 @@ pub struct Likelihood {
     pub information: Vec<Term>,
     /// For normal noise: data minus mean in units of the noise, the mean, and the sd if readings are independent.
     pub normal: Option<(Term, Term, Option<Term>)>,
+    pub noise_is_unknown: bool,
     /// The readings that are not missing, and their positions among all.
     pub data: Vec<f64>,
     pub kept: Vec<u32>,
@@ -60,18 +61,25 @@ impl Likelihood {
         let readings: Vec<f64> = kept.iter().map(|&at| all[at as usize]).collect();
         let (potential, information, normal) = terms(&law.kind, &p, Term::constant(&readings), &kept)?;
         let information = information.into_iter().filter(|term| !term.is_known()).collect();
-        Ok(Self { potential, information, normal, data: readings, missing: all.len() - kept.len(), kept })
+        let noise_is_unknown = p[1..].iter().any(|parameter| !parameter.is_known());
+        Ok(Self {
+            potential,
+            information,
+            normal,
+            noise_is_unknown,
+            data: readings,
+            missing: all.len() - kept.len(),
+            kept,
+        })
     }
 
-    pub fn rewritten(&self, change: impl Fn(&Term) -> Term) -> Self {
-        let normal =
-            self.normal.as_ref().map(|(residual, mean, sd)| (change(residual), change(mean), sd.as_ref().map(&change)));
-        Self {
-            potential: change(&self.potential),
-            information: self.information.iter().map(&change).collect(),
-            normal,
-            ..self.clone()
+    pub fn rewritten(&self, change: impl Fn(&Term) -> Result<Term>) -> Result<Self> {
+        let mut new = self.clone();
+        let normal = new.normal.iter_mut().flat_map(|(residual, mean, sd)| [residual, mean].into_iter().chain(sd));
+        for term in [&mut new.potential].into_iter().chain(&mut new.information).chain(normal) {
+            *term = change(term)?;
         }
+        Ok(new)
     }
 }
 

@@ -78,7 +78,7 @@ impl Points {
             (Cells::Network(network), None) => return Ok(Self::leaves(&network.graph)),
             _ => {
                 return fault!("only a plane mesh has named boundaries")
-                    .hint("on a graph, pick vertices with `vertices(G, where = )`")
+                    .hint("on a graph, pick vertices with `vertices(G, attribute, value)`")
                     .into();
             }
         };

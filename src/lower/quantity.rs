@@ -23,6 +23,9 @@ pub struct Origin {
     pub file: String,
     pub column: String,
     pub lines: Vec<usize>,
+    /// The cells as written, which serve as ids for the term with this key.
+    pub texts: Option<Arc<[String]>>,
+    pub term: crate::base::hash::Key,
 }
 
 #[derive(Clone)]

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub struct Network {
     pub graph: Arc<Graph>,
+    pub h: f64,
     pub nodes: usize,
     pub first_joint: usize,
     pub panels: Vec<Panel>,
@@ -65,7 +66,7 @@ impl Network {
         interiors.iter().for_each(|interior| first_node.push(first_node[first_node.len() - 1] + interior + 2));
         let edge_nodes = vec![UNNUMBERED; first_node[interiors.len()]];
         let mut network =
-            Self { graph, nodes, first_joint: 0, panels: Vec::new(), links: Vec::new(), first_node, edge_nodes };
+            Self { graph, h, nodes, first_joint: 0, panels: Vec::new(), links: Vec::new(), first_node, edge_nodes };
         network.number_nodes(&cut_into_panels(&interiors));
         Ok(network)
     }
@@ -109,6 +110,16 @@ impl Network {
 
     pub fn nodes_of(&self, edge: usize) -> &[u32] {
         &self.edge_nodes[self.first_node[edge]..self.first_node[edge + 1]]
+    }
+
+    /// A nodal or broken field at an edge's nodes, from end to end.
+    pub fn values_along(&self, edge: usize, field: &[f64]) -> Vec<f64> {
+        let mut values: Vec<f64> = self.nodes_of(edge).iter().map(|&node| field[node as usize]).collect();
+        if let Some(&[first, last]) = field.get(self.nodes + 2 * edge..self.nodes + 2 * edge + 2) {
+            let end = values.len() - 1;
+            (values[0], values[end]) = (first, last);
+        }
+        values
     }
 
     pub fn element(&self, edge: usize, index: usize) -> Link {

@@ -68,7 +68,10 @@ pub fn scan(text: &str, source: usize) -> Result<Scanned, Diagnostic> {
                 open.push((bracket, range.start))
             }
             Token::Other('(' | '[' | '{') => {
-                return Err(at(range.start, fault!("brackets nest deeper than the limit of {}", limits::BRACKET_DEPTH)));
+                return Err(at(
+                    range.start,
+                    fault!("brackets nest deeper than the limit of {}", limits::BRACKET_DEPTH),
+                ));
             }
             Token::Other(bracket @ (')' | ']' | '}')) => match open.pop() {
                 Some((opener, _)) if matches!((opener, bracket), ('(', ')') | ('[', ']') | ('{', '}')) => {}

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 /// Arguments: the three coefficients and the load.
 #[derive(Clone)]
 pub struct FractionalSolve {
-    on: Factorise,
+    pub on: Factorise,
     pub ladder: Arc<Ladder>,
     /// Enough for a preconditioner.
     coarse: Arc<OnceLock<Arc<Ladder>>>,

@@ -1,0 +1,100 @@
+//! `kirch submit`: a job array of shards, and a job that assembles them, through `sbatch`.
+
+use super::Job;
+use crate::base::{Result, fault};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// One word for a POSIX shell, whatever is in it.
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', "'\\''"))
+}
+
+fn absolute(path: &Path) -> Result<String> {
+    let whole = std::path::absolute(path).map_err(|error| fault!("{} cannot be resolved: {error}", path.display()))?;
+    whole.to_str().map(String::from).ok_or_else(|| fault!("{} is not a UTF-8 path", whole.display()))
+}
+
+/// Later options win in `sbatch`: the user's override the defaults, but not what makes the two jobs fit together.
+fn sbatch(defaults: &[String], users: &[String], fixed: &str, command: &str) -> Result<String> {
+    let failed = |error: std::io::Error| {
+        fault!("`sbatch` could not be run: {error}").hint("`kirch submit` works on the login node of a Slurm cluster")
+    };
+    let mut child = Command::new("sbatch")
+        .args(defaults)
+        .args(users)
+        .args([fixed, "--parsable"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .map_err(failed)?;
+    // If it has refused its options and gone, its status says so.
+    child.stdin.take().map(|mut script| writeln!(script, "#!/bin/sh\nexec {command}"));
+    let output = child.wait_with_output().map_err(failed)?;
+    let id = String::from_utf8_lossy(&output.stdout).trim().split(';').next().unwrap_or_default().to_string();
+    if output.status.success() && id.parse::<u64>().is_ok() {
+        Ok(id)
+    } else {
+        Err(fault!("`sbatch` did not accept the job"))
+    }
+}
+
+pub fn submit(job: &Job, tasks: u32, users: &[String]) -> Result<String> {
+    let stem = job.script.file.file_stem().unwrap_or_default().to_string_lossy();
+    let checkpoint = absolute(&job.checkpoint.clone().unwrap_or_else(|| job.out.join(format!("{stem}.checkpoint"))))?;
+    let (out, program) = (absolute(&job.out)?, std::env::current_exe().unwrap_or(PathBuf::from("kirch")));
+    for folder in [&checkpoint, &out] {
+        std::fs::create_dir_all(folder).map_err(crate::io::files::unwritable(Path::new(folder)))?;
+    }
+    let mut words = vec![
+        absolute(&program)?,
+        "run".into(),
+        absolute(&job.script.file)?,
+        format!("--seed={}", job.seed),
+        format!("--out={out}"),
+    ];
+    words.extend([format!("--checkpoint={checkpoint}"), format!("--checkpoint-every={}", job.checkpoint_every)]);
+    words.extend(
+        job.script
+            .settings
+            .iter()
+            .map(|(name, value)| format!("--set={name}={value}"))
+            .chain(job.json.then(|| "--json".into())),
+    );
+    let threads = job.threads.map_or("\"${SLURM_CPUS_PER_TASK:-1}\"".into(), |threads| threads.to_string());
+    let command =
+        format!("{} --threads={threads}", words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "));
+
+    // In sbatch's file names, % starts a pattern.
+    let (logs, result) = (checkpoint.replace('%', "%%"), format!("{out}/{stem}").replace('%', "%%"));
+    let common = |files: [String; 2]| {
+        [format!("--job-name=kirch-{stem}"), format!("--output={}", files[0]), format!("--error={}", files[1])]
+            .into_iter()
+            .chain(job.threads.map(|threads| format!("--cpus-per-task={threads}")))
+            .collect::<Vec<_>>()
+    };
+    let shard = format!("{command} --shard=\"$SLURM_ARRAY_TASK_ID\"/{tasks}");
+    let array = sbatch(
+        &common([format!("{logs}/shard-%a.log"), format!("{logs}/shard-%a.log")]),
+        users,
+        &format!("--array=1-{tasks}"),
+        &shard,
+    )?;
+    // After any ending: the assembling run does whatever a lost shard left undone.
+    let assembly = sbatch(
+        &common([format!("{result}.out"), format!("{result}.log")]),
+        users,
+        &format!("--dependency=afterany:{array}"),
+        &command,
+    );
+    let assembly = assembly.map_err(|fault| {
+        fault.hint(format!(
+            "the shards are job {array}; when they end, run the script with `--checkpoint {}`",
+            quoted(&checkpoint)
+        ))
+    })?;
+    Ok(format!(
+        "job {array}: {tasks} shards into {checkpoint}\njob {assembly}: assembles them, and prints to {out}/{stem}.out"
+    ))
+}

@@ -1,0 +1,42 @@
+//! A folder of records, each a line of JSON, raw little-endian numbers, and a checksum. A record that is cut
+//! short, damaged or of another version counts as absent, and its work is done again.
+
+use super::files::write_whole;
+use crate::base::Result;
+use crate::base::hash::Key;
+use serde_json::{Value, json};
+use std::path::PathBuf;
+use xxhash_rust::xxh3::xxh3_128;
+
+const VERSION: u64 = 1;
+
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    fn path(&self, key: Key) -> PathBuf {
+        self.0.join(format!("{key:032x}.kirch"))
+    }
+
+    pub fn load(&self, key: Key) -> Option<(Value, Vec<f64>)> {
+        let bytes = std::fs::read(self.path(key)).ok()?;
+        let (content, _) =
+            bytes.split_last_chunk().filter(|(content, checksum)| xxh3_128(content).to_le_bytes() == **checksum)?;
+        let (head, numbers) = content.split_at(content.iter().position(|&byte| byte == b'\n')? + 1);
+        let mut head: Value = serde_json::from_slice(head).ok().filter(|head: &Value| head["version"] == VERSION)?;
+        Some((head["record"].take(), numbers.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect()))
+    }
+
+    /// A record that stays behind does no harm.
+    pub fn discard(&self, key: Key) {
+        std::fs::remove_file(self.path(key)).ok();
+    }
+
+    pub fn save(&self, key: Key, record: Value, numbers: &[f64]) -> Result<()> {
+        let mut content =
+            format!("{}\n", json!({ "format": "kirch checkpoint", "version": VERSION, "record": record })).into_bytes();
+        content.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        write_whole(&self.path(key), |out| {
+            out.write_all(&content).and_then(|()| out.write_all(&xxh3_128(&content).to_le_bytes()))
+        })
+    }
+}

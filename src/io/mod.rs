@@ -1,0 +1,12 @@
+//! Files in and out.
+
+pub mod checkpoint;
+pub mod files;
+pub mod geometry_out;
+pub mod gmsh;
+pub mod networks;
+mod numerals;
+pub mod table;
+pub mod table_in;
+pub mod table_out;
+pub mod zarr;

@@ -1,0 +1,112 @@
+//! GeoJSON (RFC 7946). Each line is an edge, and lines join where their ends are the same point.
+
+use super::{frame_of, stated_length};
+use crate::base::{Result, fault};
+use crate::graph::{Edge, Frame, Parts, Position, Vertex};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use std::collections::HashMap;
+
+/// Any GeoJSON object. Coordinates wait until the type, which may come after them, is known.
+#[derive(Deserialize)]
+struct Object<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    id: Option<Value>,
+    crs: Option<Value>,
+    properties: Option<Map<String, Value>>,
+    #[serde(borrow, alias = "geometries", default)]
+    features: Vec<Object<'a>>,
+    #[serde(borrow)]
+    geometry: Option<Box<Object<'a>>>,
+    #[serde(borrow)]
+    coordinates: Option<&'a RawValue>,
+}
+
+impl Object<'_> {
+    fn lines(&self, lines: &mut Vec<Vec<Position>>) -> Result<()> {
+        let raw = self.coordinates.map_or("[]", RawValue::get);
+        let found: serde_json::Result<Vec<Vec<Vec<f64>>>> = match self.kind.as_str() {
+            "LineString" => serde_json::from_str(raw).map(|line| vec![line]),
+            "MultiLineString" => serde_json::from_str(raw),
+            "Feature" | "GeometryCollection" => {
+                return self
+                    .geometry
+                    .as_deref()
+                    .into_iter()
+                    .chain(&self.features)
+                    .try_for_each(|part| part.lines(lines));
+            }
+            "Point" | "MultiPoint" => return Ok(()),
+            other => {
+                return fault!("a {other} is not part of a network")
+                    .hint("keep the lines only, or turn outlines into lines")
+                    .into();
+            }
+        };
+        for line in found.map_err(|_| fault!("its coordinates are not those of a {}", self.kind))? {
+            if line.len() == 1 || line.iter().any(|point| point.len() < 2) {
+                return Err(fault!("a line needs two points of two coordinates each"));
+            }
+            // Adding zero turns -0 into 0, so that equal points have equal bits.
+            let path = line.iter().map(|point| [point[0] + 0.0, point[1] + 0.0, point.get(2).map_or(0.0, |z| z + 0.0)]);
+            lines.extend((!line.is_empty()).then(|| path.collect()));
+        }
+        Ok(())
+    }
+}
+
+pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
+    let top: Object = serde_json::from_str(text).map_err(|error| fault!("{file} is not GeoJSON: {error}"))?;
+    let crs = top.crs.as_ref().and_then(|crs| crs.pointer("/properties/name")?.as_str()).map(String::from);
+    let features = if top.kind == "FeatureCollection" { top.features } else { vec![top] };
+    let mut drawings = vec![Vec::new(); features.len()];
+    for (at, (feature, lines)) in features.iter().zip(&mut drawings).enumerate() {
+        feature.lines(lines).map_err(|fault| fault.within(format_args!("{file}, feature {}", at + 1)))?;
+    }
+    // The standard says degrees. Projected files often name no system, but their numbers are far too large.
+    let is_projected = drawings.iter().flatten().flatten().any(|[x, y, _]| x.abs().max(y.abs()) > 360.0);
+    let frame =
+        frame.or(crs.as_deref().map(frame_of)).unwrap_or(if is_projected { Frame::Flat } else { Frame::Geographic });
+
+    let (mut parts, mut vertex_at) = (Parts { frame, crs, ..Parts::default() }, HashMap::new());
+    for (at, (feature, lines)) in features.into_iter().zip(drawings).enumerate() {
+        let (properties, first) = (feature.properties.unwrap_or_default(), parts.edges.len());
+        let id = feature
+            .id
+            .as_ref()
+            .or(properties.get("id"))
+            .filter(|id| !id.is_null())
+            .map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
+        parts.without_lines += usize::from(lines.is_empty());
+        for path in lines {
+            let ends = [path[0], path[path.len() - 1]].map(|position| {
+                *vertex_at.entry(position.map(f64::to_bits)).or_insert_with(|| {
+                    parts.vertices.push(Vertex { id: None, position: Some(position) });
+                    parts.vertices.len() as u32 - 1
+                })
+            });
+            properties
+                .iter()
+                .for_each(|(name, value)| parts.edge_attributes.set(parts.edges.len(), name, value.clone()));
+            parts.edges.push(Edge {
+                id: id.clone().or_else(|| Some((at + 1).to_string())),
+                ..Edge::new(frame, ends, path, None)
+            });
+        }
+        // The parts of a multi-line share its stated length as they share the drawn one.
+        let place = || format!("{file}, feature {}", at + 1);
+        if let Some(stated) = stated_length(properties.get("length")).map_err(|fault| fault.within(place()))? {
+            let (edges, drawn) =
+                (parts.edges.len() - first, parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>());
+            if stated < 0.0 {
+                return Err(fault!("{}: its length {stated} is negative", place()));
+            }
+            parts.edges[first..].iter_mut().for_each(|edge| {
+                edge.length = stated * if drawn > 0.0 { edge.length / drawn } else { 1.0 / edges as f64 }
+            });
+        }
+    }
+    Ok(parts)
+}

@@ -1,0 +1,104 @@
+//! Readers of network files.
+
+mod edge_list;
+mod geojson;
+mod graphml;
+mod swc;
+
+use crate::base::{Result, fault};
+use crate::graph::{Frame, Graph, Parts, Position};
+use std::path::Path;
+
+pub type Reader = fn(&str, &str, Option<Frame>) -> Result<Parts>;
+
+/// The reader that a file's extension asks for.
+pub fn reader(path: &Path) -> Result<Reader> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let advice = match extension.as_str() {
+        "geojson" | "json" => return Ok(geojson::read),
+        "graphml" | "xml" => return Ok(graphml::read),
+        "swc" => return Ok(swc::read),
+        "csv" | "tsv" | "txt" => return Ok(edge_list::read),
+        "shp" | "gpkg" | "kml" | "kmz" | "gdb" | "fgb" | "gpx" | "zip" => {
+            "convert it with GDAL: `ogr2ogr -f GeoJSON network.geojson FILE`"
+        }
+        "osm" | "pbf" => "build the street graph with OSMnx, and write it with `osmnx.save_graphml`",
+        "gml" | "gexf" | "net" | "dot" | "pickle" | "gpickle" => {
+            "load it in NetworkX, and write it with `networkx.write_graphml`"
+        }
+        "asc" | "hoc" | "h5" | "nml" => "convert the morphology to SWC, for example with MorphIO",
+        "xlsx" | "xls" | "ods" => "save the sheet as CSV, with the columns `from`, `to` and `length`",
+        "inp" => "export the pipes as GeoJSON, for example with WNTR",
+        "msh" => "a plane mesh is read by `read_mesh`",
+        _ => "convert it to GeoJSON (.geojson), GraphML (.graphml), SWC (.swc) or an edge list (.csv)",
+    };
+    fault!("Kirch does not read networks from \".{extension}\" files").hint(advice).into()
+}
+
+/// `frame` overrides what the file says or suggests about its coordinates.
+pub fn read(reader: Reader, text: &str, file: &str, frame: Option<Frame>) -> Result<Graph> {
+    let mut parts = reader(text.trim_start_matches('\u{feff}'), file, frame)?;
+    parts.edge_attributes = parts.edge_attributes.select(&(0..parts.edges.len()).collect::<Vec<_>>());
+    parts.vertex_attributes = parts.vertex_attributes.select(&(0..parts.vertices.len()).collect::<Vec<_>>());
+    let mut positions = parts.edges.iter().flat_map(|edge| &edge.path);
+    if let Some([x, y, _]) =
+        positions.find(|&&position| parts.frame == Frame::Geographic && !Frame::could_be_degrees(position))
+    {
+        let hint = "if longitude and latitude are swapped, mend the file; for projected coordinates, use `coordinates = \"flat\"`";
+        return fault!("{file}: ({x}, {y}) is no longitude and latitude").hint(hint).into();
+    }
+    Graph::new(parts).map_err(|fault| fault.within(file))
+}
+
+/// Whether a coordinate system's name or PROJ string is one in degrees.
+fn frame_of(crs: &str) -> Frame {
+    let crs = crs.to_lowercase();
+    let code = crs
+        .rsplit(|character: char| !character.is_ascii_digit())
+        .find(|digits| !digits.is_empty())
+        .and_then(|digits| digits.parse::<u32>().ok());
+    // EPSG keeps 4000 to 4999 for geographic systems, with few exceptions; the others are recent datums.
+    let by_code = crs.contains("epsg")
+        && !crs.contains("proj")
+        && code.is_some_and(|code| matches!(code, 4000..=4999 | 6318 | 6668 | 7844));
+    if by_code || ["crs84", "longlat", "latlong"].iter().any(|word| crs.contains(word)) || crs.starts_with("geog") {
+        Frame::Geographic
+    } else {
+        Frame::Flat
+    }
+}
+
+/// The length that an edge's attributes state, if any.
+fn stated_length(value: Option<&serde_json::Value>) -> Result<Option<f64>> {
+    match value {
+        None | Some(serde_json::Value::Null) => Ok(None),
+        Some(value) => number(value).map(Some).ok_or_else(|| fault!("its length {value} is not a number")),
+    }
+}
+
+/// A number, also when it is stored as text or as a truth value.
+pub fn number(value: &serde_json::Value) -> Option<f64> {
+    let from_text = || {
+        super::numerals::parse(value.as_str()?.trim(), super::numerals::Mark::Point)
+            .filter(|_| !value.to_string().contains(','))
+    };
+    value.as_f64().or(value.as_bool().map(f64::from)).or_else(from_text)
+}
+
+/// The points of a WKT line string.
+fn well_known_text(text: &str) -> Result<Vec<Position>> {
+    let position = |point: &str| match point
+        .split_whitespace()
+        .map(|word| word.parse().ok().filter(|value: &f64| value.is_finite()))
+        .collect::<Option<Vec<f64>>>()?[..]
+    {
+        [x, y] => Some([x, y, 0.0]),
+        [x, y, z, ..] => Some([x, y, z]),
+        _ => None,
+    };
+    let points = text.split_once('(').filter(|(kind, _)| kind.trim().to_uppercase().starts_with("LINESTRING"));
+    let path = points.and_then(|(_, points)| {
+        points.trim_end().strip_suffix(')')?.split(',').map(position).collect::<Option<Vec<_>>>()
+    });
+    path.filter(|path| path.len() >= 2).ok_or_else(|| fault!("its geometry is not a LINESTRING"))
+}

@@ -1,0 +1,133 @@
+//! Named columns of equal length.
+
+use crate::base::{Fault, Result, fault};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    /// NaN where a value is missing. For a column of text, why it is not numbers.
+    pub numbers: Result<Arc<[f64]>, Fault>,
+    /// The cells as they were written, if they were.
+    pub texts: Option<Arc<[String]>>,
+}
+
+impl Column {
+    pub fn of_numbers(name: &str, numbers: impl Into<Arc<[f64]>>) -> Self {
+        Self { name: name.into(), numbers: Ok(numbers.into()), texts: None }
+    }
+
+    pub fn of_texts(name: &str, texts: impl Into<Arc<[String]>>) -> Self {
+        Self { name: name.into(), numbers: Err(fault!("`{name}` holds text, not numbers")), texts: Some(texts.into()) }
+    }
+
+    pub fn count(&self) -> usize {
+        self.numbers
+            .as_ref()
+            .map_or_else(|_| self.texts.as_ref().map_or(0, |texts| texts.len()), |numbers| numbers.len())
+    }
+
+    /// Empty where a value is missing.
+    pub fn cell(&self, row: usize, number: impl Fn(f64) -> String) -> String {
+        match (&self.numbers, &self.texts) {
+            (Ok(numbers), _) if !numbers[row].is_nan() => number(numbers[row]),
+            (Err(_), Some(texts)) => texts[row].clone(),
+            _ => String::new(),
+        }
+    }
+
+    /// A cell as an identifier: as written, so that "007" stays itself.
+    pub fn label(&self, row: usize) -> String {
+        self.texts.as_ref().map_or_else(|| self.cell(row, |number| number.to_string()), |texts| texts[row].clone())
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let numbers = self.numbers.clone().map(|numbers| rows.iter().map(|&row| numbers[row]).collect());
+        Self {
+            name: self.name.clone(),
+            numbers,
+            texts: self.texts.as_ref().map(|texts| rows.iter().map(|&row| texts[row].clone()).collect()),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub source: Option<Arc<super::table_in::Source>>,
+    /// How many of the first columns are a study's variables.
+    pub keys: usize,
+    /// Its columns come in pairs of a mean and an sd.
+    pub is_summary: bool,
+}
+
+/// Letter case, and whatever is not a letter or a digit, do not tell headers apart.
+fn folded(name: &str) -> String {
+    use unicode_normalization::UnicodeNormalization;
+    name.nfkd().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A header as it can be written after a dot.
+pub fn identifier(name: &str) -> String {
+    name.split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
+}
+
+impl Table {
+    pub fn new(columns: Vec<Column>) -> Self {
+        Self { columns, ..Self::default() }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, Column::count)
+    }
+
+    /// By its exact header, or else by its letters and digits, with or without a unit in brackets.
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        let without_unit = |header: &str| folded(header.split(['(', '[']).next().unwrap_or(header));
+        let tests: [&dyn Fn(&str) -> bool; 3] =
+            [&|header| header == name, &|header| folded(header) == folded(name), &|header| {
+                without_unit(header) == folded(name)
+            }];
+        for test in tests {
+            match self.columns.iter().filter(|column| test(&column.name)).collect::<Vec<_>>()[..] {
+                [] => {}
+                [column] => return Ok(column),
+                [a, b, ..] => {
+                    return Err(fault!("`{name}` could be column \"{}\" or column \"{}\"", a.name, b.name)
+                        .hint("rename one, or use `column(T, \"exact header\")`"));
+                }
+            }
+        }
+        let table = self.source.as_ref().map_or("the table", |source| &source.file);
+        Err(fault!("{table} has no column `{name}`")
+            .suggest(name, self.columns.iter().map(|column| identifier(&column.name))))
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let source = self.source.as_ref().map(|source| Arc::new(source.select(rows)));
+        let mut columns: Vec<Column> = self.columns.iter().map(|column| column.select(rows)).collect();
+        // The cell that kept a column from being numbers may be gone now.
+        for column in columns.iter_mut().filter(|column| column.numbers.is_err()) {
+            if let (Some(source), Some(texts)) = (&source, &column.texts) {
+                column.numbers = source.numbers(&column.name, texts);
+            }
+        }
+        Self { columns, source, ..*self }
+    }
+
+    /// The rows of each combination of values in `columns`, in order of first appearance.
+    pub fn groups(&self, columns: &[&Column]) -> Vec<Vec<usize>> {
+        let (mut groups, mut index) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
+        for row in 0..self.rows() {
+            let at = *index
+                .entry(columns.iter().map(|column| column.cell(row, |number| number.to_string())).collect::<Vec<_>>())
+                .or_insert(groups.len());
+            groups.resize(groups.len().max(at + 1), Vec::new());
+            groups[at].push(row);
+        }
+        groups
+    }
+}

@@ -1,0 +1,96 @@
+//! Checkpoints: what is stored where, and the data files that results depend on.
+
+use super::{Env, Options};
+use crate::base::hash::{Key, key};
+use crate::base::{Result, interrupt, limits};
+use crate::infer::Archive;
+use crate::io::checkpoint::Folder;
+use crate::io::files::read_text;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// The files read so far, with the keys of their contents.
+pub type Files = Vec<(PathBuf, Key)>;
+
+pub fn content_key(path: &Path) -> Option<Key> {
+    read_text(path, limits::DATA_BYTES).ok().map(key)
+}
+
+impl Env {
+    pub(super) fn read(&mut self, path: &Path) -> Result<String> {
+        let text = read_text(path, limits::DATA_BYTES)?;
+        self.files.extend(self.archive.is_some().then(|| (path.into(), key(&text))));
+        Ok(text)
+    }
+}
+
+struct Direct(Folder, Duration);
+
+pub fn open(options: &Options) -> Option<Arc<dyn Archive + Send>> {
+    Some(Arc::new(Direct(Folder(options.checkpoint.clone()?), options.checkpoint_interval)))
+}
+
+impl Archive for Direct {
+    fn load(&self, key: Key) -> Option<(serde_json::Value, Vec<f64>)> {
+        self.0.load(key)
+    }
+
+    fn save(&self, key: Key, head: serde_json::Value, numbers: &[f64]) -> Result<()> {
+        self.0.save(key, head, numbers)
+    }
+
+    fn interval(&self) -> Duration {
+        self.1
+    }
+}
+
+type Piece = (Key, serde_json::Value, Vec<f64>);
+
+/// For one combination of a study. Its chains reach the disk only if it runs long or is interrupted, and leave
+/// it when its row is stored.
+pub struct Provisional {
+    direct: Direct,
+    started: Instant,
+    held: Mutex<(Vec<Piece>, Vec<Key>)>,
+}
+
+impl Provisional {
+    pub fn new(options: &Options) -> Option<Self> {
+        Some(Self {
+            direct: Direct(Folder(options.checkpoint.clone()?), options.checkpoint_interval),
+            started: Instant::now(),
+            held: Mutex::default(),
+        })
+    }
+
+    fn held(&self) -> std::sync::MutexGuard<'_, (Vec<Piece>, Vec<Key>)> {
+        self.held.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        let (waiting, on_disk) = &mut *self.held();
+        waiting
+            .drain(..)
+            .try_for_each(|(key, head, numbers)| self.direct.save(key, head, &numbers).map(|()| on_disk.push(key)))
+    }
+
+    pub fn discard(&self) {
+        self.held().1.drain(..).for_each(|key| self.direct.0.discard(key));
+    }
+}
+
+impl Archive for Provisional {
+    fn load(&self, key: Key) -> Option<(serde_json::Value, Vec<f64>)> {
+        self.direct.load(key).inspect(|_| self.held().1.push(key))
+    }
+
+    fn save(&self, key: Key, head: serde_json::Value, numbers: &[f64]) -> Result<()> {
+        self.held().0.push((key, head, numbers.to_vec()));
+        if self.started.elapsed() >= self.interval() || interrupt::requested() { self.flush() } else { Ok(()) }
+    }
+
+    fn interval(&self) -> Duration {
+        self.direct.1
+    }
+}

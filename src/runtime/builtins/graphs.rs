@@ -1,0 +1,346 @@
+//! Making, reading and changing graphs, and placing points on them.
+
+use super::super::evaluate::{chosen, positions};
+use super::super::value::Edges;
+use super::{Builtin, Call, Value, builtin};
+use crate::base::text::{counted, digits, number};
+use crate::base::{Result, fault, limits};
+use crate::graph::locate::Locator;
+use crate::graph::{Attributes, Frame, Graph, Parts, Place, Vertex, tidy};
+use crate::io::networks;
+use crate::io::table::Column;
+use crate::ir::{Formula, Term};
+use crate::lower::{Domain, Points, Quantity, Shape};
+use std::sync::Arc;
+
+pub const BUILTINS: &[Builtin] = &[
+    builtin(
+        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto) -> graph",
+        "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are.",
+        read_graph,
+    ),
+    builtin(
+        "network(from: vector, to: vector, length: number|vector = auto, x: number|vector = auto, y: number|vector = auto, names: texts = auto) -> graph",
+        "A graph from its edges' ends, which number the vertices from 1. `x` and `y` place the vertices, and `names` names the first of them.",
+        network,
+    ),
+    builtin("length(of: graph|edge|edges) -> number", "The total length.", |call| match call.get("of")? {
+        Value::Edges(Edges { graph, edges, .. }) => {
+            Ok(edges.iter().map(|&edge| graph.edges[edge as usize].length).sum::<f64>().into())
+        }
+        graph => Ok(graph.to::<Arc<Graph>>()?.length().into()),
+    }),
+    builtin(
+        "vertices(graph: graph, attribute: text = auto, value: number|text = auto) -> points",
+        "All vertices, or those whose attribute has this value.",
+        |call| {
+            let graph: Arc<Graph> = call.get("graph")?;
+            let picked = having(call, &graph.vertex_attributes, graph.vertices.len())?;
+            Ok(Points::list(Domain::Graph(graph), picked.into_iter().map(Place::Vertex)).into())
+        },
+    ),
+    builtin(
+        "edges(graph: graph, attribute: text = auto, value: number|text = auto) -> edges",
+        "All edges, or those whose attribute has this value.",
+        |call| {
+            let graph: Arc<Graph> = call.get("graph")?;
+            Ok(Edges { edges: having(call, &graph.edge_attributes, graph.edges.len())?.into(), graph, single: false }
+                .into())
+        },
+    ),
+    builtin("leaves(graph: graph) -> points", "The vertices with one edge.", |call| {
+        Ok(Points::leaves(&call.get("graph")?).into())
+    }),
+    builtin("components(graph: graph) -> vector", "The length of each connected component, longest first.", |call| {
+        let graph: Arc<Graph> = call.get("graph")?;
+        let mut lengths = vec![0.0; graph.component_count];
+        graph.edges.iter().for_each(|edge| lengths[graph.component[edge.ends[0] as usize] as usize] += edge.length);
+        Ok(Quantity::vector(&lengths).into())
+    }),
+    builtin(
+        "vertex(graph: graph, id: number|text|vector|texts) -> placed",
+        "Vertices by id. Without ids in the file, they are numbered from 1.",
+        |call| {
+            let (graph, vertices, single) = by_id(call, Graph::vertex_named)?;
+            Ok(Points { single, ..Points::list(Domain::Graph(graph), vertices.into_iter().map(Place::Vertex)) }.into())
+        },
+    ),
+    builtin(
+        "edge(graph: graph, id: number|text|vector|texts) -> picked",
+        "Edges by id. Without ids in the file, they are numbered from 1.",
+        |call| {
+            by_id(call, Graph::edge_named)
+                .map(|(graph, edges, single)| Edges { graph, edges: edges.into(), single }.into())
+        },
+    ),
+    builtin(
+        "point(edge: edge|edges, t: number|vector) -> placed",
+        "The points at distance `t` from the start of the edges.",
+        point,
+    ),
+    builtin(
+        "locate(on: graph|mesh, x: number|vector, y: number|vector = 0, z: number|vector = auto, tolerance: number = auto) -> placed",
+        "The nearest points of a graph, or the points inside a plane mesh. A point may move by `tolerance`: by default a hundredth of the graph's diameter, and at most half its mean edge.",
+        locate,
+    ),
+    builtin(
+        "attribute(graph: graph, name: text, equals: number|text = auto, missing: number = auto) -> field",
+        "An edge attribute, constant on each edge, or else a vertex attribute, linear in between. With `equals`, 1 where it has that value and 0 elsewhere. `missing` fills its gaps.",
+        attribute,
+    ),
+    builtin(
+        "distance(graph: graph, from: point|points) -> field",
+        "The distance along the edges to the nearest of the points; infinite on other components.",
+        |call| {
+            let (graph, from): (Arc<Graph>, Points) = (call.get("graph")?, call.get("from")?);
+            if from.domain.is(&Domain::Graph(graph.clone())) {
+                Ok(formula(Formula::Distance(graph, from.places)))
+            } else {
+                Err(fault!("the points are on another graph"))
+            }
+        },
+    ),
+    builtin(
+        "distances(points: points) -> matrix",
+        "The distances between points: along the edges of a graph, or straight in the plane.",
+        |call| {
+            let Points { domain, places, .. } = call.get("points")?;
+            let straight = |a: Place, b: Place| {
+                domain.position(a).zip(domain.position(b)).map_or(f64::NAN, |(a, b)| Frame::Flat.distance(a, b))
+            };
+            super::numbers::square(places.len(), |row| {
+                crate::base::interrupt::check()?;
+                let along = domain.graph("").ok().map(|graph| graph.distances_from(&places[row..=row]));
+                Ok(places
+                    .iter()
+                    .map(|&place| along.as_ref().map_or_else(|| straight(places[row], place), |along| along.to(place)))
+                    .collect())
+            })
+        },
+    ),
+    builtin(
+        "merge_ends(graph: graph, tolerance: number) -> graph",
+        "Merges vertices that are this close, and joins dead ends to the edges that they stop short of.",
+        |call| Ok(Arc::new(tidy::merge_ends(&*call.get::<Arc<Graph>>("graph")?, call.positive("tolerance")?)?).into()),
+    ),
+    builtin(
+        "join_crossings(graph: graph) -> graph",
+        "Makes a vertex wherever edges cross at the same height.",
+        |call| Ok(Arc::new(tidy::join_crossings(&*call.get::<Arc<Graph>>("graph")?)?).into()),
+    ),
+    builtin(
+        "keep_components(graph: graph, which: number|vector = 1) -> graph",
+        "Keeps the components with these numbers, or for which this comparison holds. The longest is 1.",
+        |call| {
+            let graph: Arc<Graph> = call.get("graph")?;
+            let wanted =
+                call.required("which", call.with("which", |which| chosen(&which.to()?, graph.component_count)))?;
+            Ok(Arc::new(tidy::keep_components(&graph, &wanted)?).into())
+        },
+    ),
+];
+
+pub(super) fn formula(formula: Formula) -> Value {
+    Quantity::new(Term::formula(formula), Shape::Formula).into()
+}
+
+fn read_graph(call: &mut Call) -> Result<Value> {
+    let (path, frame) = (
+        call.path()?,
+        call.text("coordinates")?.map(|kind| if &*kind == "flat" { Frame::Flat } else { Frame::Geographic }),
+    );
+    let graph = networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), frame)?;
+    for (count, noun, fate) in [
+        (graph.zero_length_pieces, "piece", "of zero length left out"),
+        (graph.without_lines, "feature", "without a line passed over"),
+    ] {
+        if count > 0 {
+            call.env.console.note(&format!("{}: {} {fate}", path.display(), counted(count, noun)));
+        }
+    }
+    Ok(Arc::new(graph).into())
+}
+
+fn network(call: &mut Call) -> Result<Value> {
+    let (from, to, length) =
+        (call.get::<Quantity>("from")?, call.get::<Quantity>("to")?, call.optional::<Quantity>("length")?);
+    length.iter().try_for_each(|length| length.positive("a length").map(drop))?;
+    let rows = positions(&[from, to, length.clone().unwrap_or(0.0.into())])?;
+    let placed = call.optional("x")?.map(|x| positions(&[x, call.optional("y")?.unwrap_or(0.0.into())])).transpose()?;
+    let count = placed.as_ref().map_or_else(
+        || {
+            limits::within(
+                rows.iter().map(|row| row[0].max(row[1])).fold(0.0, f64::max),
+                limits::MESH_NODES,
+                "vertices",
+            )
+        },
+        |placed| Ok(placed.len()),
+    )?;
+    let names: Option<Column> = call.optional("names")?;
+    let vertex = |at: usize| Vertex {
+        id: names.as_ref().filter(|names| at < names.count()).map(|names| names.label(at)),
+        position: placed.as_ref().map(|placed| placed[at]),
+    };
+    let mut parts = Parts { vertices: (0..count).map(vertex).collect(), ..Parts::default() };
+    for (at, [from, to, stated]) in rows.into_iter().enumerate() {
+        let end = |end: f64| {
+            (end.fract() == 0.0 && (1.0..=count as f64).contains(&end))
+                .then(|| end as u32 - 1)
+                .ok_or_else(|| fault!("there is no vertex {}", number(end)))
+        };
+        end(from)
+            .and_then(|from| parts.connect([from, end(to)?], &[], length.as_ref().map(|_| stated)).map(drop))
+            .map_err(|fault| fault.within(format_args!("edge {}", at + 1)))?;
+    }
+    Ok(Arc::new(Graph::new(parts)?).into())
+}
+
+fn cells<'a>(all: &[&'a Attributes], name: &str) -> Result<(usize, &'a [serde_json::Value])> {
+    let found = all.iter().enumerate().find_map(|(at, attributes)| Some((at, attributes.get(name)?)));
+    found.ok_or_else(|| {
+        fault!("there is no attribute `{name}`").suggest(name, all.iter().flat_map(|attributes| attributes.names()))
+    })
+}
+
+fn matches(cell: &serde_json::Value, value: &Value) -> bool {
+    match value {
+        Value::Text(text) => cell.as_str().map_or_else(|| cell.to_string().as_str() == &**text, |cell| cell == &**text),
+        _ => value.to::<f64>().is_ok_and(|value| networks::number(cell) == Some(value)),
+    }
+}
+
+fn having(call: &Call, attributes: &Attributes, count: usize) -> Result<Vec<u32>> {
+    let Some(name) = call.text("attribute")? else { return Ok((0..count as u32).collect()) };
+    let (cells, value) = (cells(&[attributes], &name)?.1, call.get("value")?);
+    let picked: Vec<u32> = (0..).zip(cells).filter(|(_, cell)| matches(cell, &value)).map(|(at, _)| at).collect();
+    let (wanted, known) = (
+        value.to::<Column>()?.label(0),
+        cells.iter().take(10_000).map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from)),
+    );
+    if picked.is_empty() { Err(fault!("`{name}` is nowhere `{wanted}`").suggest(&wanted, known)) } else { Ok(picked) }
+}
+
+fn by_id(call: &Call, find: fn(&Graph, &str) -> Result<u32>) -> Result<(Arc<Graph>, Vec<u32>, bool)> {
+    let (graph, value, ids): (Arc<Graph>, Value, Column) = (call.get("graph")?, call.get("id")?, call.get("id")?);
+    let single = matches!(value.kind(), crate::check::Kind::Number | crate::check::Kind::Text);
+    let place = |row: usize| {
+        value.to::<Quantity>().map_or_else(
+            |_| if single { String::new() } else { format!(" at entry {}", row + 1) },
+            |ids| ids.locate_entry(row),
+        )
+    };
+    let one = |row: usize| {
+        // A spreadsheet may have written 7 as 7.0.
+        let as_number = |fault| {
+            ids.numbers.as_ref().ok().and_then(|numbers| find(&graph, &numbers[row].to_string()).ok()).ok_or(fault)
+        };
+        find(&graph, &ids.label(row))
+            .or_else(as_number)
+            .map_err(|fault| crate::base::Fault { message: fault.message + &place(row), ..fault })
+    };
+    let found = (0..ids.count()).map(one).collect::<Result<_>>()?;
+    Ok((graph, found, single))
+}
+
+fn point(call: &mut Call) -> Result<Value> {
+    let (Edges { graph, edges, single }, t, distances) =
+        (call.get("edge")?, call.get::<Quantity>("t")?, call.get::<Vec<f64>>("t")?);
+    let single =
+        matches!(t.shape.join(&if single { Shape::Number } else { Shape::Vector(edges.len()) })?, Shape::Number);
+    let place = |at: usize| {
+        graph
+            .place(edges[at % edges.len()], distances[at % distances.len()])
+            .map_err(|fault| fault!("{fault}{}", t.locate_entry(at % distances.len())))
+    };
+    let places = (0..edges.len().max(distances.len())).map(place).collect::<Result<Vec<_>>>()?;
+    Ok(Points { single, ..Points::list(Domain::Graph(graph), places) }.into())
+}
+
+fn locate(call: &mut Call) -> Result<Value> {
+    let coordinates: Vec<Quantity> = [call.get("x")?, call.get("y")?].into_iter().chain(call.optional("z")?).collect();
+    let (targets, single) =
+        (positions(&coordinates)?, coordinates.iter().all(|coordinate| matches!(coordinate.shape, Shape::Number)));
+    let domain = match call.get("on")? {
+        Value::Mesh(space) => Domain::of(&space),
+        graph => Domain::Graph(graph.to()?),
+    };
+    let name = |at: usize| match coordinates[0].origin.as_ref().filter(|origin| origin.lines.len() == targets.len()) {
+        Some(origin) => format!("the point in {}, row {}", origin.file, origin.lines[at]),
+        None => format!("point {}", at + 1),
+    };
+    let unplaced = |at: usize, fault: crate::base::Fault| {
+        fault.within(format_args!(
+            "{} at ({}, {}) cannot be placed",
+            name(at),
+            digits(targets[at][0], 9),
+            digits(targets[at][1], 9)
+        ))
+    };
+    let places: Vec<Place> = match &domain {
+        Domain::Plane(space) => {
+            let inside = |(at, &[x, y, _]): (usize, &[f64; 3])| {
+                space
+                    .mesh
+                    .interpolate(Place::Plane([x, y]), false, &mut Vec::new())
+                    .map(|()| Place::Plane([x, y]))
+                    .map_err(|fault| unplaced(at, fault))
+            };
+            targets.iter().enumerate().map(inside).collect::<Result<_>>()?
+        }
+        Domain::Graph(graph) => {
+            let locator = Locator::new(graph, coordinates.len() == 3)?;
+            let tolerance = call.positive_if("tolerance")?.unwrap_or(locator.default_tolerance());
+            let placed = targets
+                .iter()
+                .enumerate()
+                .map(|(at, &target)| locator.place(target, tolerance).map_err(|fault| unplaced(at, fault)))
+                .collect::<Result<Vec<_>>>()?;
+            if let Some((at, (_, moved))) = placed
+                .iter()
+                .enumerate()
+                .max_by(|a, b| a.1.1.total_cmp(&b.1.1))
+                .filter(|(_, (_, moved))| *moved > 1e-9 * locator.default_tolerance())
+            {
+                call.env.console.note(&format!(
+                    "locate: {} placed; the largest move is {}{}, for {}",
+                    counted(placed.len(), "point"),
+                    digits(*moved, 2),
+                    graph.frame.unit(),
+                    name(at)
+                ));
+            }
+            placed.into_iter().map(|(place, _)| place).collect()
+        }
+    };
+    Ok(Points { single, ..Points::list(domain, places) }.into())
+}
+
+fn attribute(call: &mut Call) -> Result<Value> {
+    let (graph, name, equals, missing) = (
+        call.get::<Arc<Graph>>("graph")?,
+        call.get::<Arc<str>>("name")?,
+        call.optional::<Value>("equals")?,
+        call.optional::<f64>("missing")?,
+    );
+    let (kind, cells) = call
+        .required("name", call.with("name", |_| cells(&[&graph.edge_attributes, &graph.vertex_attributes], &name)))?;
+    let owner = |at: usize| {
+        if kind == 0 {
+            format!("edge `{}`", graph.edge_label(at))
+        } else {
+            format!("vertex `{}`", graph.vertex_label(at))
+        }
+    };
+    let value = |(at, cell): (usize, &serde_json::Value)| match &equals {
+        Some(value) => Ok(f64::from(matches(cell, value))),
+        None if cell.is_null() || cell == "" => {
+            missing.ok_or_else(|| fault!("{} has no `{name}`", owner(at)).hint("fill the gaps with `missing = value`"))
+        }
+        None => networks::number(cell).ok_or_else(|| {
+            fault!("`{name}` of {} is {cell}, not a number", owner(at)).hint("for a category, use `equals =`")
+        }),
+    };
+    let values = cells.iter().enumerate().map(value).collect::<Result<_>>()?;
+    Ok(formula(if kind == 0 { Formula::OnEdges(graph, values) } else { Formula::OnVertices(graph, values) }))
+}

@@ -1,0 +1,29 @@
+//! Runs a checked program: the one place where the language meets the numerics.
+
+mod archive;
+mod arithmetic;
+pub mod builtins;
+mod dispatch;
+mod evaluate;
+mod execute;
+mod explain;
+mod figures;
+mod host;
+mod inference;
+mod model;
+mod posterior;
+mod report;
+mod sample;
+mod save;
+mod sheet;
+pub mod show;
+mod store;
+mod study;
+mod summaries;
+mod value;
+
+pub use execute::Env;
+pub use host::{Console, Mode, Options, Silent};
+pub use value::Value;
+
+type Ran<T> = Result<T, crate::syntax::Diagnostic>;

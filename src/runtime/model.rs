@@ -1,0 +1,212 @@
+//! A conditioned model's terms, as the `Model` that the methods see.
+
+use crate::base::hash::Key;
+use crate::base::{Fault, Result, fault};
+use crate::infer::{Function, Linear, Model, Output, Purpose};
+use crate::ir::ops::{Factorise, FractionalSolve, LinearMap, expand_fractions};
+use crate::ir::walk::{self, sorted};
+use crate::ir::{Op, Plan, Term, derive, jacobian};
+use crate::lower::Likelihood;
+use crate::sparse::System;
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+#[derive(Clone)]
+pub struct Compiled {
+    pub likelihoods: Vec<(String, Likelihood)>,
+    /// The white noise behind the unknowns, in the order of `z`.
+    pub latents: Vec<Term>,
+    pub potential: Term,
+    pub watched: Vec<Term>,
+    /// The latents that `exact` holds fixed while it integrates out the others.
+    pub parameters: Vec<Key>,
+    gradient: OnceLock<Term>,
+}
+
+impl Function for Plan {
+    fn call(&mut self, input: &[f64]) -> bool {
+        self.run(input).is_ok()
+    }
+
+    fn output(&self, index: usize) -> &[f64] {
+        Plan::output(self, index)
+    }
+}
+
+/// Each latent with where it starts in `z`.
+pub fn offsets(latents: &[Term]) -> impl Iterator<Item = (&Term, usize)> {
+    latents.iter().scan(0, |start, latent| Some((latent, std::mem::replace(start, *start + latent.len))))
+}
+
+pub fn values_of(latents: &[Term], z: &[f64]) -> HashMap<Key, Term> {
+    offsets(latents).map(|(latent, start)| (latent.key, Term::constant(&z[start..start + latent.len]))).collect()
+}
+
+impl Compiled {
+    pub fn new(likelihoods: Vec<(String, Likelihood)>) -> Self {
+        let potential = Term::total(likelihoods.iter().map(|(_, likelihood)| likelihood.potential.clone()));
+        let latents = walk::latents(std::slice::from_ref(&potential));
+        Self { likelihoods, latents, potential, watched: Vec::new(), parameters: Vec::new(), gradient: OnceLock::new() }
+    }
+
+    /// `None` unless every observation is normal.
+    pub fn residual(&self) -> Option<Term> {
+        self.likelihoods
+            .iter()
+            .map(|(_, likelihood)| likelihood.normal.as_ref().map(|normal| normal.0.clone()))
+            .collect::<Option<_>>()
+            .map(Term::concat)
+    }
+
+    pub fn parameter_entries(&self) -> Vec<usize> {
+        offsets(&self.latents)
+            .filter(|(latent, _)| self.parameters.contains(&latent.key))
+            .flat_map(|(latent, start)| start..start + latent.len)
+            .collect()
+    }
+
+    /// The predictions' Jacobian at `z`, and that of `wanted`. Latents that only `wanted` has are at zero.
+    pub fn linearised(&self, z: &[f64], purpose: Purpose, wanted: Option<&Term>) -> Result<Linearised> {
+        let further = walk::latents(wanted.cloned().as_slice())
+            .into_iter()
+            .filter(|latent| self.latents.iter().all(|own| own.key != latent.key));
+        let latents: Vec<Term> = self.latents.iter().cloned().chain(further).collect();
+        let dimension = latents.iter().map(|latent| latent.len).sum();
+        let mut pins = values_of(&latents, &[z, &vec![0.0; dimension - z.len()]].concat());
+        let (mut seeds, mut moves) = (Vec::new(), Vec::new());
+        for (at, (latent, start)) in offsets(&latents).enumerate() {
+            let (seed, pin) = (
+                Term::local("seed", latent.key, latent.len),
+                Term::named(&format!("latent {at}"), vec![pins[&latent.key].clone()]),
+            );
+            if purpose != Purpose::Conditional || !self.parameters.contains(&latent.key) {
+                pins.insert(latent.key, pin.clone());
+                moves.push((pin, seed.clone()));
+            }
+            seeds.push((seed, start));
+        }
+        // With the parameters fixed, only the means move, and the rows are the residuals'.
+        let rows = match self.residual().filter(|_| purpose == Purpose::Conditional) {
+            Some(residual) => -residual,
+            None => Term::concat(
+                self.likelihoods
+                    .iter()
+                    .flat_map(|(_, likelihood)| likelihood.information.clone())
+                    .chain([Term::number(0.0)].into_iter().filter(|_| self.latents.is_empty()))
+                    .collect(),
+            ),
+        };
+        let tangent = |term: &Term| {
+            Ok::<_, Fault>(
+                derive::tangent(
+                    &expand_fractions(&term.substituted(&pins), purpose == Purpose::Preconditioner)?,
+                    &moves,
+                )?
+                .spread(term.len),
+            )
+        };
+        Ok(Linearised { observed: tangent(&rows)?, wanted: wanted.map(tangent).transpose()?, seeds, dimension })
+    }
+
+    /// Whether any solve is on a plane mesh, and whether any of those has a fractional power.
+    pub fn plane_solves(&self) -> (bool, bool) {
+        let terms = sorted(std::slice::from_ref(&self.potential), |term| !term.is_known());
+        let is_plane = |on: &Factorise| on.space.mesh.plane().is_some();
+        let fractional =
+            terms.iter().filter_map(Term::operation::<FractionalSolve>).any(|fraction| is_plane(&fraction.on));
+        (fractional || terms.iter().filter_map(Term::operation).any(is_plane), fractional)
+    }
+}
+
+impl Model for Compiled {
+    fn dimension(&self) -> usize {
+        self.latents.iter().map(|latent| latent.len).sum()
+    }
+
+    fn function(&self, output: Output) -> Result<Box<dyn Function>> {
+        let gradient = || Term::concat(derive::adjoint(&self.potential, &Term::number(1.0), &self.latents));
+        let outputs = match output {
+            Output::Potential => vec![self.potential.clone()],
+            Output::Gradient => vec![self.potential.clone(), self.gradient.get_or_init(gradient).clone()],
+            Output::Watched => vec![Term::concat(self.watched.clone())],
+            Output::Residual => vec![self.residual().ok_or_else(|| fault!("this method needs normal observations"))?],
+        };
+        Ok(Box::new(Plan::new(&outputs, &self.latents)?))
+    }
+
+    fn linearise(&self, z: &[f64], purpose: Purpose) -> Result<Box<dyn Linear>> {
+        Ok(Box::new(self.linearised(z, purpose, None)?))
+    }
+
+    fn diagnose(&self, z: &[f64]) -> Fault {
+        let (pinned, mut failure) = (self.potential.substituted(&values_of(&self.latents, z)), None);
+        for term in sorted(&[pinned], |_| true) {
+            failure =
+                failure.or_else(|| match term.values() {
+                    Err(fault) => Some(fault),
+                    Ok(values) if values.iter().all(|value| value.is_finite()) => None,
+                    Ok(_) if matches!(term.op, Op::Map(crate::ir::Func::Positive)) => Some(
+                        fault!("a parameter that must be positive, such as an sd, is not")
+                            .hint("give it a positive prior, such as `lognormal`"),
+                    ),
+                    Ok(_) => Some(fault!("the model's value is NaN or overflows").hint(
+                        "look for a logarithm, root or rate of something negative, or a prior that is far too wide",
+                    )),
+                });
+            if let (Op::Named(name), Some(fault)) = (&term.op, &failure) {
+                return fault.clone().within(format_args!("in `{name}`"));
+            }
+        }
+        failure.unwrap_or_else(|| fault!("the likelihood is zero there"))
+    }
+}
+
+/// Terms that are linear in the seeds.
+pub struct Linearised {
+    observed: Term,
+    wanted: Option<Term>,
+    seeds: Vec<(Term, usize)>,
+    dimension: usize,
+}
+
+impl Linearised {
+    fn inputs(&self) -> Vec<Term> {
+        self.seeds.iter().map(|(seed, _)| seed.clone()).collect()
+    }
+
+    fn transposed(&self, term: &Term) -> Result<Plan> {
+        let weights = Term::local("weights", 0, term.len);
+        Plan::new(&[Term::concat(derive::adjoint(term, &weights, &self.inputs()))], &[weights])
+    }
+
+    /// The adjoint of the wanted term.
+    pub fn wanted_adjoint(&self) -> Result<Plan> {
+        self.transposed(self.wanted.as_ref().unwrap_or(&self.observed))
+    }
+}
+
+impl Linear for Linearised {
+    fn observations(&self) -> usize {
+        self.observed.len
+    }
+
+    fn tangent(&self) -> Result<Box<dyn Function>> {
+        Ok(Box::new(Plan::new(std::slice::from_ref(&self.observed), &self.inputs())?))
+    }
+
+    fn adjoint(&self) -> Result<Box<dyn Function>> {
+        Ok(Box::new(self.transposed(&self.observed)?))
+    }
+
+    fn system(&self) -> Result<System> {
+        jacobian::system(&self.observed, self.wanted.as_ref(), &self.seeds, self.dimension)
+    }
+
+    fn has_little_fill(&self) -> bool {
+        let fills = |term: &Term| {
+            term.operation().is_some_and(LinearMap::is_dense)
+                || term.operation().is_some_and(|on: &Factorise| on.space.mesh.plane().is_some())
+        };
+        !sorted(std::slice::from_ref(&self.observed), |term| !term.is_known()).iter().any(fills)
+    }
+}

@@ -1,0 +1,155 @@
+//! Summaries of draws, entry by entry. What is linear in a Gaussian posterior is summarised exactly.
+
+use super::model::{Compiled, values_of};
+use super::sample::{Drawn, Rows};
+use crate::base::{Result, interrupt};
+use crate::infer::{Gaussian, Linear, Purpose};
+use crate::ir::linearity::{Degree, degree};
+use crate::ir::{Func, Op, Term, walk};
+use crate::lower::Quantity;
+use crate::sparse::Precision;
+use crate::stats::convergence::Convergence;
+use crate::stats::special::normal_quantile;
+use crate::stats::{Draws, RowSource, summary};
+use std::sync::Arc;
+
+/// Up to this many entries, a solve for each is cheaper than a selected inverse.
+const FEW: usize = 16;
+
+struct Exact<'a> {
+    gaussian: &'a Gaussian,
+    model: &'a Compiled,
+    /// In latents again.
+    term: Term,
+}
+
+impl<'a> Exact<'a> {
+    fn of(drawn: &'a Drawn) -> Option<Self> {
+        let Rows::Gaussian(gaussian, model) = &drawn.sample().rows else { return None };
+        let term = drawn
+            .quantity
+            .term
+            .substituted(&drawn.leaves.iter().map(|(leaf, latent, _)| (leaf.key, latent.clone())).collect());
+        let is_one_source = drawn.leaves.iter().all(|(.., sample)| Arc::ptr_eq(sample, drawn.sample()));
+        (is_one_source && degree(&term, &walk::latents(std::slice::from_ref(&term))) != Degree::Nonlinear)
+            .then_some(Self { gaussian, model, term })
+    }
+
+    fn mean(&self) -> Result<Term> {
+        let values = values_of(&self.model.latents, &self.gaussian.centre);
+        let centre =
+            |latent: &Term| values.get(&latent.key).cloned().unwrap_or_else(|| Term::constant(&vec![0.0; latent.len]));
+        self.term.rewritten(|part| matches!(part.op, Op::Input(_)).then(|| centre(part))).settled()
+    }
+
+    fn variance(&self) -> Result<Vec<f64>> {
+        let linear = self.model.linearised(&self.gaussian.centre, Purpose::Exact, Some(&self.term))?;
+        // Each pole of a fractional power in the plane would add a whole mesh to the sparse system.
+        if self.term.len > FEW && !self.model.plane_solves().1 {
+            let [_, wanted] = Precision::new(linear.system()?, None)?.variances();
+            return Ok(wanted);
+        }
+        use rayon::prelude::*;
+        let entries: Vec<usize> = (0..self.term.len).collect();
+        let chunks = entries.par_chunks(entries.len().div_ceil(8).max(FEW)).map(|entries| {
+            let (mut adjoint, mut unit) = (linear.wanted_adjoint()?, vec![0.0; self.term.len]);
+            let variance = |&entry: &usize| {
+                interrupt::check()?;
+                unit[entry] = 1.0;
+                adjoint.run(&unit)?;
+                unit[entry] = 0.0;
+                let (sampled, further) = adjoint.output(0).split_at(self.gaussian.centre.len());
+                Ok(self.gaussian.variance_along(sampled) + crate::simd::dot(further, further))
+            };
+            entries.iter().map(variance).collect::<Result<Vec<f64>>>()
+        });
+        Ok(chunks.collect::<Result<Vec<_>>>()?.concat())
+    }
+}
+
+/// Applies `summarise`, unless every draw is the same, when `constant` gives the answer.
+fn summarised(draws: &Quantity, constant: Term, summarise: impl FnOnce(&Drawn) -> Result<Term>) -> Result<Quantity> {
+    let term = Drawn::of(draws)?.map_or(Ok(constant), |drawn| summarise(&drawn))?;
+    Ok(Quantity::new(term, draws.shape.clone()))
+}
+
+fn moments(drawn: &Drawn) -> Result<Arc<[Vec<f64>; 2]>> {
+    drawn
+        .sample()
+        .cached(drawn.quantity.term.key, || Draws::moments(drawn.count, drawn.quantity.term.len, || drawn.rows()))
+}
+
+pub fn mean(draws: &Quantity) -> Result<Quantity> {
+    summarised(draws, draws.term.clone(), |drawn| {
+        Exact::of(drawn).map_or_else(|| Ok(Term::constant(&moments(drawn)?[0])), |exact| exact.mean())
+    })
+}
+
+pub fn sd(draws: &Quantity) -> Result<Quantity> {
+    summarised(draws, Term::number(0.0), |drawn| {
+        let variance = match Exact::of(drawn) {
+            Some(exact) => Term::constant(&drawn.sample().cached(draws.term.key, || exact.variance())?),
+            None => Term::constant(&moments(drawn)?[1]),
+        };
+        variance.then(Func::Sqrt).settled()
+    })
+}
+
+pub fn quantile(draws: &Quantity, level: f64) -> Result<Quantity> {
+    summarised(draws, draws.term.clone(), |drawn| match Exact::of(drawn).filter(|_| 0.0 < level && level < 1.0) {
+        Some(exact) => (exact.mean()? + normal_quantile(level) * sd(draws)?.term).settled(),
+        None => Ok(Term::constant(&drawn.stored()?.by_column((), |_, column| summary::quantile(column, level))?)),
+    })
+}
+
+pub fn mode(draws: &Quantity) -> Result<Quantity> {
+    summarised(draws, draws.term.clone(), |drawn| match Exact::of(drawn) {
+        Some(exact) => exact.mean(),
+        None => Ok(Term::constant(&drawn.stored()?.by_column((), |_, column| summary::mode(column))?)),
+    })
+}
+
+pub fn convergence(draws: &Quantity, figure: fn(&Convergence) -> f64) -> Result<Quantity> {
+    let independent =
+        |count: f64| Term::number(figure(&Convergence { rhat: 1.0, bulk: count, tail: count, constant: false }));
+    summarised(draws, independent(f64::MAX), |drawn| {
+        if drawn.leaves.iter().all(|(.., sample)| !sample.is_chain) {
+            return Ok(independent(drawn.count as f64));
+        }
+        let all = drawn.sample().cached(draws.term.key, || drawn.stored()?.convergence())?;
+        // Where nothing varies, the chains are stuck, which is not a Dirichlet vertex's innocent constancy.
+        let is_stuck = all.iter().all(|one| one.constant) && drawn.leaves.iter().all(|(leaf, ..)| is_constant(leaf));
+        Ok(if is_stuck {
+            Term::number(figure(&crate::infer::worst(&all)))
+        } else {
+            Term::constant(&all.iter().map(figure).collect::<Vec<_>>())
+        })
+    })
+}
+
+fn is_constant(leaf: &Term) -> bool {
+    let whole = Quantity::new(leaf.clone(), crate::lower::Shape::Vector(leaf.len));
+    sd(&whole).is_ok_and(|sd| sd.term.values().is_ok_and(|values| values.iter().all(|&value| value == 0.0)))
+}
+
+pub fn error_of_mean(draws: &Quantity) -> Result<Quantity> {
+    summarised(draws, Term::number(0.0), |drawn| match Exact::of(drawn) {
+        Some(_) => Ok(Term::number(0.0)),
+        None => drawn.stored().and_then(|stored| {
+            Ok(Term::constant(&stored.by_column(stored.judge()?, |judge, column| judge.error_of_mean(column))?))
+        }),
+    })
+}
+
+/// The draws with the given indices.
+pub fn picked(draws: &Quantity, indices: impl Fn(usize) -> Result<Vec<usize>>) -> Result<Vec<Quantity>> {
+    let Some(drawn) = Drawn::of(draws)? else { return Ok(vec![draws.clone()]) };
+    let mut rows = drawn.rows()?;
+    indices(drawn.count)?.into_iter().map(|index| Ok(draws.with(Term::constant(rows.row(index)?)))).collect()
+}
+
+/// All draws of a number, and how many chains they make.
+pub fn series(draws: &Quantity) -> Result<(Vec<f64>, usize)> {
+    let Some(drawn) = Drawn::of(draws)? else { return Ok((draws.listed()?, 1)) };
+    Ok((drawn.stored()?.by_column((), |_, column| column.to_vec())?.concat(), drawn.chains))
+}
