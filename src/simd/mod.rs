@@ -25,14 +25,20 @@ macro_rules! dispatch {
     ($kernel:ident($($argument:expr),*)) => {
         match *$crate::simd::ARCH {
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V4(simd) => simd.vectorize(#[inline(always)] || $kernel(simd, $($argument),*)),
+            pulp::Arch::V4(simd) => simd.vectorize($crate::simd::once(#[inline(always)] || $kernel(simd, $($argument),*))),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3(simd) => simd.vectorize(#[inline(always)] || $kernel(simd, $($argument),*)),
+            pulp::Arch::V3(simd) => simd.vectorize($crate::simd::once(#[inline(always)] || $kernel(simd, $($argument),*))),
             _ => $kernel(pulp::Scalar, $($argument),*),
         }
     };
 }
 pub(crate) use dispatch;
+
+/// Makes a closure `FnOnce` only. Otherwise it is called through a shim, which is compiled without the CPU's features.
+#[inline(always)]
+pub fn once<R, F: FnOnce() -> R>(closure: F) -> F {
+    closure
+}
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     dispatch!(dot_with(a, b))
