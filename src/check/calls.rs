@@ -257,6 +257,10 @@ impl Checker {
             {
                 Type::from_parts(Kind::Number, &given)?
             }
+            "flux" if !first.is(&[Kind::Field]) => {
+                return Err(fault!("a flux is that of a solution, but this is {}", first.kind.phrase()));
+            }
+            "plotted" => plotted(first, second, types[2])?,
             "flux" => Type::from_parts(
                 at_points(
                     second
@@ -333,5 +337,16 @@ fn at_points(points: Kind) -> Kind {
         Kind::Point => Kind::Number,
         Kind::Points => Kind::Vector,
         _ => Kind::Unknown,
+    }
+}
+
+/// The kinds that go together in `plot(x, y, truth)`.
+fn plotted(x: &Type, y: Option<&Type>, truth: Option<&Type>) -> Result<Type> {
+    if y.is_some() && !(x.is(&[Kind::Vector]) && x.stage == Stage::Known) {
+        return Err(fault!("with `y`, `x` must be a known vector, but it is {}", x.describe()));
+    }
+    match truth.filter(|truth| x.kind != Kind::Unknown && !(x.kind.is_numeric() && truth.is(&[Kind::Number, x.kind]))) {
+        Some(truth) => Err(fault!("the truth is {}, but what is plotted is {}", truth.kind.phrase(), x.kind.phrase())),
+        None => Ok(Kind::Figure.into()),
     }
 }

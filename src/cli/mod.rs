@@ -172,7 +172,12 @@ pub fn main() -> ExitCode {
     let (command, terminal) = (Arguments::parse().command, Arc::new(Terminal::new()));
     let threads = if let Some(Command::Run { job, .. }) = &command { job.threads.unwrap_or(0) } else { 0 };
     // The first signal lets work stop and save; a second one ends the process.
-    ctrlc::set_handler(|| interrupt::request().then(|| std::process::exit(130)).unwrap_or_default()).ok();
+    ctrlc::set_handler(|| {
+        if interrupt::request() {
+            std::process::exit(130)
+        }
+    })
+    .ok();
     let outcome = match rayon::ThreadPoolBuilder::new().num_threads(threads.into()).stack_size(STACK_BYTES).build() {
         Ok(pool) => pool.install(|| perform(command, &terminal)),
         Err(error) => {

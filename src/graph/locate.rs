@@ -92,7 +92,7 @@ impl<'a> Locator<'a> {
             "the units differ: the point looks like degrees, and the graph is in projected coordinates".into()
         } else if let Some(factor) = [1e3, 1e-3, 0.3048, 1.0 / 0.3048]
             .into_iter()
-            .find(|k| moved > 20.0 * tolerance && near([k * x, k * y, k * z]))
+            .find(|k| moved.min(k * x.hypot(y)) > 20.0 * tolerance && near([k * x, k * y, k * z]))
         {
             format!("the units may differ: times {}, the point is on the network", text::digits(factor, 4))
         } else {

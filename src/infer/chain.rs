@@ -78,8 +78,8 @@ impl Leg {
         let (mut saved, mut saved_at, mut shown, mut rows) = (done, Instant::now(), 0, Vec::new());
         let (mut kept, mut stride, mut looked_at) = (self.kept_after(done), 1, Instant::now());
         while done < self.steps {
-            for step in done..(done + stride).min(self.steps) {
-                walker.step(step)?;
+            for _ in 0..stride.min(self.steps - done) {
+                walker.step(done)?;
                 done += 1;
                 if done > self.first_kept && self.kept_after(done) > kept {
                     kept += 1;

@@ -264,15 +264,6 @@ pub fn run(model: &dyn Model, goal: &Goal, context: Context) -> Result<Fit> {
         run.advance(pilot, pilot)?;
         let known = run.assess()?;
         let efficiency = worst(&known).bulk / run.draws.count() as f64;
-        if std::env::var("KDEBUG").is_ok() {
-            eprintln!(
-                "T {duration:.2} step {:.4} acc {:.2} div {} eff {efficiency:.3} spent {}",
-                run.walkers[0].state.step,
-                average(&run, |t| t.acceptance),
-                total(&run, |t| t.divergences as f64),
-                spent(&run)
-            );
-        }
         if efficiency > 0.1 || pilot > 400 || spent(&run) > goal.budget / 8 {
             break known;
         }

@@ -16,7 +16,7 @@ fn noise(len: usize, seed: u64) -> Vec<f64> {
 }
 
 fn run(output: &Term, input: &Term, at: &[f64]) -> Vec<f64> {
-    let mut plan = Plan::new(&[output.clone()], &[input.clone()]).unwrap();
+    let mut plan = Plan::new(std::slice::from_ref(output), std::slice::from_ref(input)).unwrap();
     plan.run(at).unwrap();
     plan.output(0).to_vec()
 }
@@ -35,7 +35,7 @@ fn check(label: &str, len: usize, build: impl Fn(&Term) -> Term) {
     };
     assert!(dot(&expected, &expected) > 0.0, "{label}");
 
-    let gradient = run(&derive::adjoint(&output, &Term::constant(&w), &[input.clone()])[0], &input, &z);
+    let gradient = run(&derive::adjoint(&output, &Term::constant(&w), std::slice::from_ref(&input))[0], &input, &z);
     close(dot(&gradient, &v), dot(&w, &expected), "adjoint");
 
     let (pinned, seed) = (Term::named("z", vec![Term::constant(&z)]), Term::local("seed", 0, len));

@@ -27,7 +27,9 @@ impl Canvas {
         let points: Vec<Xy> = points.into_iter().collect();
         for pair in points.windows(2) {
             trace(pair[0], pair[1], |pixel, _| {
-                (!dotted || pixel[0] % 3 == 0).then(|| self.set(pixel, colour)).unwrap_or_default()
+                if !dotted || pixel[0] % 3 == 0 {
+                    self.set(pixel, colour);
+                }
             });
         }
     }

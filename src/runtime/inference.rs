@@ -211,7 +211,10 @@ fn verdict(
             return (format!("{name}: the posterior of {unknowns} is Gaussian, in closed form"), true);
         }
         Algorithm::Laplace => {
-            return (format!("laplace: a Gaussian approximation around the mode of {unknowns}; `hmc()` is exact"), true);
+            return (
+                format!("laplace: a Gaussian approximation around the mode of {unknowns}; `hmc()` is exact"),
+                true,
+            );
         }
         Algorithm::Enkbf(_) => {
             let spread =

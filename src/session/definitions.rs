@@ -142,7 +142,7 @@ impl Session {
             .and_then(|name| self.checker.lookup(&name.text))
             .filter(|binding| binding.origin == unit.1)
             .map(|binding| binding.var);
-        let checked = self.check(std::slice::from_ref(unit)).map_err(|errors| self.error(errors))?;
+        let checked = self.check_units(std::slice::from_ref(unit)).map_err(|errors| self.error(errors))?;
         let mut kept: Vec<Var> = checked[0]
             .1
             .references
@@ -210,7 +210,7 @@ impl Session {
         match (found, name) {
             (Some(unit), _) => copy.enter(unit, &mut Vec::new()),
             (None, Some(text)) if text.starts_with("infer ") => copy.run("input", text),
-            _ => Err(Error::placeless(
+            _ => Err(Error::Other(
                 fault!("there is no such posterior")
                     .hint("name one, or give an `infer` statement to explain without running it"),
             )),

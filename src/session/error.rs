@@ -17,10 +17,6 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn placeless(fault: Fault) -> Self {
-        Self::Other(fault)
-    }
-
     pub fn render(&self, in_colour: bool) -> String {
         match self {
             Self::Script(diagnostics, sources) => {

@@ -24,15 +24,9 @@ impl Session {
 
     pub(super) fn standard_module(&mut self, name: &str) -> Result<Vec<Unit>, Vec<Diagnostic>> {
         match MODULES.iter().find(|module| module.0 == name).filter(|_| self.is_new(format!("std.{name}"))) {
-            Some((name, text)) => self.expand(
-                Source {
-                    name: format!("std.{name}"),
-                    text: (*text).into(),
-                    folder: Default::default(),
-                    standard: true,
-                },
-                Origin::Library,
-            ),
+            Some((name, text)) => {
+                self.expand(Source { standard: true, ..Source::typed(&format!("std.{name}"), text) }, Origin::Library)
+            }
             None => Ok(Vec::new()),
         }
     }

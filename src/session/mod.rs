@@ -16,7 +16,7 @@ use crate::runtime::{Console, Env, Options, Value};
 use crate::syntax::ast::{Binder, Expr, ExprKind, Statement, StatementKind};
 use crate::syntax::{self, Diagnostic, Source};
 use definitions::Definitions;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 /// Deep scripts recurse deeply. Threads that run them should have a stack this large; it is only reserved.
@@ -40,8 +40,10 @@ impl Session {
         let (definitions, imported, settings) = Default::default();
         let mut session =
             Self { checker: Checker::new(&LIBRARY), env: Env::new(options, console), definitions, imported, settings };
-        let prelude =
-            session.standard_module("prelude").and_then(|units| session.check(&units)).expect("the prelude is tested");
+        let prelude = session
+            .standard_module("prelude")
+            .and_then(|units| session.check_units(&units))
+            .expect("the prelude is tested");
         session.execute(prelude).expect("the prelude only declares functions");
         session
     }
@@ -53,17 +55,25 @@ impl Session {
 
     /// Checks a whole script and then runs it. Its paths are relative to the working folder.
     pub fn run(&mut self, name: &str, text: &str) -> Result<(), Error> {
-        self.run_source(Source { name: name.into(), text: text.into(), folder: PathBuf::new(), standard: false })
+        self.run_source(Source::typed(name, text))
     }
 
     pub fn run_file(&mut self, path: &Path) -> Result<(), Error> {
         self.run_source(Self::source(path)?)
     }
 
-    /// Syntax and types only.
+    /// Syntax and types only. The script's names are declared, but have no values.
+    pub fn check(&mut self, name: &str, text: &str) -> Result<(), Error> {
+        self.check_source(Source::typed(name, text))
+    }
+
     pub fn check_file(&mut self, path: &Path) -> Result<(), Error> {
-        let units = self.load(Self::source(path)?)?;
-        self.check(&units).map(drop).map_err(|errors| self.error(errors))
+        self.check_source(Self::source(path)?)
+    }
+
+    fn check_source(&mut self, source: Source) -> Result<(), Error> {
+        let units = self.load(source)?;
+        self.check_units(&units).map(drop).map_err(|errors| self.error(errors))
     }
 
     /// The value of a name, if it has been computed.
@@ -72,7 +82,7 @@ impl Session {
     }
 
     fn source(path: &Path) -> Result<Source, Error> {
-        let text = read_text(path, limits::SCRIPT_BYTES).map_err(Error::placeless)?;
+        let text = read_text(path, limits::SCRIPT_BYTES).map_err(Error::Other)?;
         let folder =
             Some(folder_of(path)).filter(|folder| *folder != Path::new(".")).map(Path::to_path_buf).unwrap_or_default();
         Ok(Source { name: path.display().to_string(), text, folder, standard: false })
@@ -89,13 +99,13 @@ impl Session {
         let (before, failures) = (self.clone(), self.env.failures);
         let set: String = self.settings.iter().map(|(name, value)| format!("# with --set {name}={value}\n")).collect();
         self.env.script = format!("{}{set}{}", self.env.script, source.text).into();
-        let checked = self.load(source).and_then(|units| self.check(&units).map_err(|errors| self.error(errors)));
+        let checked = self.load(source).and_then(|units| self.check_units(&units).map_err(|errors| self.error(errors)));
         let checked = checked.inspect_err(|_| *self = before)?;
         self.execute(checked)?;
         match self.env.failures - failures {
             0 => Ok(()),
             count => {
-                Err(Error::placeless(fault!("{} of a study failed", crate::base::text::counted(count, "combination"))))
+                Err(Error::Other(fault!("{} of a study failed", crate::base::text::counted(count, "combination"))))
             }
         }
     }
@@ -114,12 +124,7 @@ impl Session {
                 )
             };
             let at = units.iter().rposition(|unit| parameter(unit).as_ref() == Some(&name)).ok_or_else(unknown)?;
-            let source = self.checker.sources.add(Source {
-                name: format!("--set {name}"),
-                text: text.clone(),
-                folder: PathBuf::new(),
-                standard: false,
-            });
+            let source = self.checker.sources.add(Source::typed(&format!("--set {name}"), &text));
             if let StatementKind::Bind(_, _, value) = &mut Arc::make_mut(&mut units[at].0).kind {
                 *value = match value.kind {
                     // The shell has taken the quotes.
@@ -135,7 +140,7 @@ impl Session {
         Ok(units)
     }
 
-    fn check(&mut self, units: &[Unit]) -> Result<Vec<(Unit, Checked)>, Vec<Diagnostic>> {
+    fn check_units(&mut self, units: &[Unit]) -> Result<Vec<(Unit, Checked)>, Vec<Diagnostic>> {
         let mut checked: Vec<_> =
             units.iter().map(|unit| (unit.clone(), self.checker.check(&unit.0, unit.1))).collect();
         let errors: Vec<_> = checked.iter_mut().flat_map(|(_, checked)| std::mem::take(&mut checked.errors)).collect();
@@ -171,12 +176,7 @@ impl Session {
             return Ok("a function".into());
         }
         let mut checker = self.checker.clone();
-        let source = checker.sources.add(Source {
-            name: "input".into(),
-            text: text.into(),
-            folder: PathBuf::new(),
-            standard: false,
-        });
+        let source = checker.sources.add(Source::typed("input", text));
         let ty =
             syntax::parse_expression(text, source).map_err(|error| vec![error]).and_then(|expr| checker.type_of(&expr));
         ty.map(|ty| ty.describe()).map_err(|errors| Error::Script(errors, checker.sources))

@@ -76,7 +76,12 @@ impl Judge {
         let (folded_rhat, _) = dispatch!(mixing(&mut self.series, self.half, false));
 
         let [low, high] = [0.05, 0.95].map(|level| {
-            let cut = self.sorted[(level * (count - 1) as f64) as usize].0;
+            // Splitting leaves out the middle draw of an odd chain, but the quantile counts it.
+            let cut = if values.len() == count {
+                self.sorted[(level * (count - 1) as f64) as usize].0
+            } else {
+                super::summary::quantile(&mut values.to_vec(), level)
+            };
             self.series.iter_mut().zip(&self.split).for_each(|(inside, &value)| *inside = f64::from(value <= cut));
             dispatch!(mixing(&mut self.series, self.half, true)).1
         });
@@ -167,5 +172,42 @@ fn mixing<S: Simd>(simd: S, series: &mut [f64], length: usize, want_size: bool) 
         }
         ceiling = ceiling.min(sum);
         (time, lag) = (time + 2.0 * ceiling * stride as f64, lag + 2 * stride);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Autoregressive chains, each shifted a little further: as they are, skewed, or rounded so that they have ties.
+    fn chains((chains, draws, memory, shift, kind): (usize, usize, f64, f64, usize)) -> Vec<f64> {
+        let (mut bits, mut value) = (12345u64, 0.0);
+        let next = |at: usize| {
+            bits = bits.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            value =
+                if at.is_multiple_of(draws) { 0.0 } else { memory * value } + (bits >> 11) as f64 / 2f64.powi(53) - 0.5;
+            let shifted = value + shift * (at / draws) as f64;
+            [shifted, (4.0 * shifted).exp(), (3.0 * shifted).floor()][kind]
+        };
+        (0..chains * draws).map(next).collect()
+    }
+
+    #[test]
+    fn figures_are_those_of_arviz() {
+        // R-hat, bulk ESS, tail ESS and the error of the mean, from ArviZ 0.23.4.
+        let cases = [
+            ((4, 500, 0.0, 0.0, 0), [1.001139178, 1897.534848, 1972.541012, 0.006671468773]),
+            ((4, 1001, 0.9, 0.0, 1), [1.015756453, 194.49718, 349.0744298, 14.90115525]),
+            ((2, 300, -0.6, 0.0, 0), [0.9995707778, 1666.89075, 574.627821, 0.008909335344]),
+            ((4, 200, 0.5, 0.3, 0), [1.523226366, 7.59869674, 45.83333286, 0.179662863]),
+            ((3, 400, 0.7, 0.0, 2), [1.033618999, 129.5188914, 333.460385, 0.1141326232]),
+        ];
+        for (case, expected) in cases {
+            let (values, mut judge) = (chains(case), Judge::new(case.0, case.1));
+            let Convergence { rhat, bulk, tail, .. } = judge.assess(&values);
+            for (found, expected) in [rhat, bulk, tail, judge.error_of_mean(&values)].into_iter().zip(expected) {
+                assert!((found / expected - 1.0).abs() < 1e-6, "{case:?}: {found} against {expected}");
+            }
+        }
     }
 }

@@ -66,9 +66,14 @@ pub fn explain(error: &Error<Rule>, text: &str, source: usize) -> Diagnostic {
     let line = text[..start].rsplit('\n').next().unwrap_or_default().trim();
     let one_word = !line.is_empty() && line.chars().all(super::scan::is_word_character);
     fault = match piece {
-        "=" if one_word => fault.hint(format!("to name a value, write `let {line} = ...`")),
+        "=" if one_word && !KEYWORDS.contains(&line) => {
+            fault.hint(format!("to name a value, write `let {line} = ...`"))
+        }
         "=" if wanted.contains("operator") => fault.hint("to compare, write `==`"),
         "*" if line.ends_with('*') => fault.hint("a power is written `^`"),
+        _ if line == "for" || line == "while" => {
+            fault.hint("there are no loops: use vectors, or `study NAME for i in 1..n { ... }`")
+        }
         "'" => fault.hint("text goes in double quotes"),
         "+" | "*" | "/" if line.is_empty() => fault.hint("to continue a line, end the line before with the operator"),
         _ if KEYWORDS[..21].contains(&piece) && wanted.contains("a name") => {

@@ -57,6 +57,8 @@ pub struct Scanned {
 
 pub fn scan(text: &str, source: usize) -> Result<Scanned, Diagnostic> {
     let (mut blanked, mut open) = (String::with_capacity(text.len()), Vec::new());
+    // The parser recurses at each `if` as it does at a bracket. These are the chains so far, at each depth.
+    let mut choices = [0; limits::BRACKET_DEPTH + 1];
     let at = |start: usize, fault: Fault| Diagnostic { span: Span { source, start, end: start + 1 }, fault };
     for (token, range) in tokens(text) {
         let (piece, innermost) = (&text[range.clone()], open.last().map(|&(bracket, _)| bracket));
@@ -79,6 +81,21 @@ pub fn scan(text: &str, source: usize) -> Result<Scanned, Diagnostic> {
                 None => return Err(at(range.start, fault!("this `{bracket}` closes nothing"))),
             },
             _ => {}
+        }
+        choices[open.len()] = match piece {
+            "if" => choices[open.len()] + 1,
+            _ if matches!(piece, "," | ";" | "(" | "[" | "{")
+                || (piece != "graph" && KEYWORDS[..15].contains(&piece)) =>
+            {
+                0
+            }
+            _ => choices[open.len()],
+        };
+        if piece == "if" && choices[..=open.len()].iter().sum::<usize>() > limits::EXPRESSION_DEPTH {
+            return Err(at(
+                range.start,
+                fault!("this expression chains more than {} conditions", limits::EXPRESSION_DEPTH),
+            ));
         }
         match token == Token::Comment || (token == Token::Other('\n') && matches!(innermost, Some('(' | '['))) {
             true => blanked.extend(std::iter::repeat_n(' ', piece.len())),

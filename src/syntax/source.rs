@@ -73,3 +73,10 @@ impl<T> At<T> for Result<T> {
         self.map_err(|fault| Diagnostic { span, fault })
     }
 }
+
+impl Source {
+    /// Text that is in no file. Its paths are relative to the working folder.
+    pub fn typed(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: text.into(), folder: Default::default(), standard: false }
+    }
+}

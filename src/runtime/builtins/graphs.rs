@@ -108,7 +108,7 @@ pub const BUILTINS: &[Builtin] = &[
             let straight = |a: Place, b: Place| {
                 domain.position(a).zip(domain.position(b)).map_or(f64::NAN, |(a, b)| Frame::Flat.distance(a, b))
             };
-            super::numbers::square(places.len(), |row| {
+            super::numbers::matrix([places.len(); 2], |row| {
                 crate::base::interrupt::check()?;
                 let along = domain.graph("").ok().map(|graph| graph.distances_from(&places[row..=row]));
                 Ok(places

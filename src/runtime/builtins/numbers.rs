@@ -80,10 +80,18 @@ pub const BUILTINS: &[Builtin] = &[
     }),
     builtin("diagonal(x: vector) -> matrix", "The square matrix with this diagonal.", |call| {
         let diagonal: Vec<f64> = call.get("x")?;
-        square(diagonal.len(), |row| {
+        matrix([diagonal.len(); 2], |row| {
             Ok((0..diagonal.len()).map(|column| if row == column { diagonal[row] } else { 0.0 }).collect())
         })
     }),
+    builtin(
+        "outer(a: vector, b: vector) -> matrix",
+        "The matrix with `a[i] * b[j]` in row `i` and column `j`.",
+        |call| {
+            let (a, b): (Vec<f64>, Vec<f64>) = (call.get("a")?, call.get("b")?);
+            matrix([a.len(), b.len()], |row| Ok(b.iter().map(|entry| a[row] * entry).collect()))
+        },
+    ),
     builtin("product(matrix: matrix, x: random vector) -> vector", "A matrix times a vector.", product),
     builtin(
         "positive(x: random values, name: text = \"this\") -> pointwise",
@@ -143,13 +151,12 @@ fn count(call: &mut Call) -> Result<Value> {
     Ok((count as f64).into())
 }
 
-pub(super) fn square(size: usize, row: impl Fn(usize) -> Result<Vec<f64>>) -> Result<Value> {
-    limits::within(size as f64, limits::MATRIX_SIDE, "rows of a matrix")?;
-    Ok(Quantity::new(
-        Term::constant(&(0..size).map(row).collect::<Result<Vec<_>>>()?.concat()),
-        Shape::Matrix(size, size),
-    )
-    .into())
+pub(super) fn matrix([rows, columns]: [usize; 2], row: impl Fn(usize) -> Result<Vec<f64>>) -> Result<Value> {
+    if limits::within(rows as f64 * columns as f64, limits::MATRIX_SIDE.pow(2), "entries of a matrix")? == 0 {
+        return Err(fault!("the matrix would be empty"));
+    }
+    let entries = (0..rows).map(row).collect::<Result<Vec<_>>>()?.concat();
+    Ok(Quantity::new(Term::constant(&entries), Shape::Matrix(rows, columns)).into())
 }
 
 fn product(call: &mut Call) -> Result<Value> {

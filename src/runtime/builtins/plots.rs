@@ -16,7 +16,7 @@ const MOST_PANELS: usize = 100;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "plot(x: drawn number|vector|field|graph|mesh|posterior, y: drawn vector = auto, truth: number|vector|field = auto, sensors: point|points = auto, data: vector = auto, along: edge|edges|points = auto, draws: number = 0, level: number = 0.95, style: \"line\"|\"dots\"|\"dashed\" = auto, label: text = auto, title: text = auto, xlabel: text = auto, ylabel: text = auto, log: \"x\"|\"y\"|\"xy\" = auto) -> figure",
+        "plot(x: drawn number|vector|field|graph|mesh|posterior, y: drawn vector = auto, truth: number|vector|field = auto, sensors: point|points = auto, data: vector = auto, along: edge|edges|points = auto, draws: number = 0, level: number = 0.95, style: \"line\"|\"dots\"|\"dashed\" = auto, label: text = auto, title: text = auto, xlabel: text = auto, ylabel: text = auto, log: \"x\"|\"y\"|\"xy\" = auto) -> plotted",
         "A field on its network or plane, with `sensors`; a profile on an interval, or `along` edges or a path through vertices, with the sensors' `data`; `y` against `x`; or a histogram of a number's draws. Draws show as maps of mean and sd, or as a mean with a band of this `level` and some `draws`. Of a posterior, it shows each unknown, or `enkbf`'s residual path.",
         plot,
     ),
