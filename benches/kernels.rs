@@ -23,7 +23,8 @@ fn seconds(mut work: impl FnMut()) -> f64 {
 }
 
 fn run(path: &str) -> Session {
-    let mut session = Session::new(Options { out: Path::new(path).with_file_name("out"), ..Options::default() }, Arc::new(Silent));
+    let mut session =
+        Session::new(Options { out: Path::new(path).with_file_name("out"), ..Options::default() }, Arc::new(Silent));
     session.run_file(Path::new(path)).unwrap();
     session
 }

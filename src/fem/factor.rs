@@ -90,13 +90,14 @@ impl Factor {
                 }
             }
             Cells::Plane(plane) => {
-                for (nodes, sides) in plane.triangles.iter().zip(schedule.couplings.chunks(3)) {
-                    let (cell, [a, b, c]) = (plane.cell(nodes), diffusion.at(nodes, nodes));
+                for (cell, sides) in plane.cells().zip(schedule.couplings.as_chunks::<3>().0) {
+                    let (nodes, [a, b, c]) = (cell.nodes, diffusion.at(cell.nodes, cell.nodes));
                     let reaction = reaction.at(nodes, nodes).map(|value| scale * value + shift);
                     let leaks = Form::Mass.on_cell(&cell, reaction, [1.0; 3]);
                     for (k, next, opposite) in [(0, 1, 2), (1, 2, 0), (2, 0, 1)] {
-                        let mass = cell.measure / 60.0 * (2.0 * (reaction[k] + reaction[next]) + reaction[opposite]);
-                        conductance[sides[k] as usize] -= scale * (a + b + c) / 3.0 * cell.stiffness[k][next] + mass;
+                        let mass =
+                            cell.measure * (1.0 / 60.0) * (2.0 * (reaction[k] + reaction[next]) + reaction[opposite]);
+                        conductance[sides[k] as usize] -= scale / 3.0 * (a + b + c) * cell.stiffness[k][next] + mass;
                         leak[nodes[k] as usize] += leaks[k];
                     }
                 }

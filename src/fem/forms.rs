@@ -40,16 +40,17 @@ impl Form {
         }
         let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
         let (f_sum, g_sum) = (dot(f, [1.0; 3]), dot(g, [1.0; 3]));
+        let f_mean = f_sum * (1.0 / 3.0);
         let flows = [dot(cell.stiffness[0], g), dot(cell.stiffness[1], g), dot(cell.stiffness[2], g)];
         match self {
             Self::Mass => {
                 let shared = f_sum * g_sum + dot(f, g);
-                std::array::from_fn(|k| {
-                    cell.measure / 60.0 * (shared + f[k] * g_sum + g[k] * f_sum + 2.0 * f[k] * g[k])
-                })
+                let corner =
+                    |k: usize| cell.measure * (1.0 / 60.0) * (shared + f[k] * g_sum + g[k] * f_sum + 2.0 * f[k] * g[k]);
+                [corner(0), corner(1), corner(2)]
             }
-            Self::Stiffness => flows.map(|flow| flow * f_sum / 3.0),
-            Self::Pairing => [dot(f, flows) / 3.0; 3],
+            Self::Stiffness => [flows[0] * f_mean, flows[1] * f_mean, flows[2] * f_mean],
+            Self::Pairing => [dot(f, flows) * (1.0 / 3.0); 3],
         }
     }
 }
@@ -94,16 +95,7 @@ impl Space {
     /// The length of `out` picks the layout of the test functions: nodal or broken.
     pub fn apply(&self, form: Form, f: &[f64], g: &[f64], out: &mut [f64]) {
         let (f, g) = (Field::new(f, self.mesh.nodes), Field::new(g, self.mesh.nodes));
-        match &self.mesh.cells {
-            Cells::Network(network) => dispatch!(apply_on_network(form, network, f, g, out)),
-            Cells::Plane(plane) => {
-                out.fill(0.0);
-                for nodes in &plane.triangles {
-                    let local = form.on_cell(&plane.cell(nodes), f.at(nodes, nodes), g.at(nodes, nodes));
-                    nodes.iter().zip(local).for_each(|(&node, value)| out[node as usize] += value);
-                }
-            }
-        }
+        dispatch!(apply(form, &self.mesh.cells, f, g, out))
     }
 
     /// The entries (row, column, value) of the form as a matrix that acts on its argument number `free`,
@@ -134,12 +126,28 @@ impl Space {
 }
 
 #[inline(always)]
-fn apply_on_network<S: Simd>(simd: S, form: Form, network: &Network, f: Field, g: Field, out: &mut [f64]) {
+fn apply<S: Simd>(simd: S, form: Form, cells: &Cells, f: Field, g: Field, out: &mut [f64]) {
     // A constant form in each call lets the compiler drop the choice from the loops.
     match form {
-        Form::Mass => sweep(simd, Form::Mass, network, f, g, out),
-        Form::Stiffness => sweep(simd, Form::Stiffness, network, f, g, out),
-        Form::Pairing => sweep(simd, Form::Pairing, network, f, g, out),
+        Form::Mass => apply_constant(simd, Form::Mass, cells, f, g, out),
+        Form::Stiffness => apply_constant(simd, Form::Stiffness, cells, f, g, out),
+        Form::Pairing => apply_constant(simd, Form::Pairing, cells, f, g, out),
+    }
+}
+
+#[inline(always)]
+fn apply_constant<S: Simd>(simd: S, form: Form, cells: &Cells, f: Field, g: Field, out: &mut [f64]) {
+    match cells {
+        Cells::Network(network) => sweep(simd, form, network, f, g, out),
+        Cells::Plane(plane) => {
+            out.fill(0.0);
+            for cell in plane.cells() {
+                let local = form.on_cell(&cell, f.at(cell.nodes, cell.nodes), g.at(cell.nodes, cell.nodes));
+                for (&node, value) in cell.nodes.iter().zip(local) {
+                    out[node as usize] += value;
+                }
+            }
+        }
     }
 }
 

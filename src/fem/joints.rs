@@ -6,9 +6,10 @@ use super::kernel::{Kernel, Scratch};
 use crate::mesh::{Cells, Mesh};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
+use std::ops::Range;
 
 /// With more neighbours than this, a joint is better left to the kernel's dense blocks.
-const MOST_NEIGHBOURS: usize = 8;
+const MOST_NEIGHBOURS: usize = 20;
 /// The ends of a very short element would lose digits in the kernel, so they may have many more.
 const MOST_NEIGHBOURS_IF_STIFF: usize = 200;
 
@@ -18,17 +19,29 @@ pub struct Schedule {
     /// The conductance that each run and then each link, or each side of each triangle, adds to.
     pub couplings: Vec<u32>,
     conductances: usize,
-    steps: Vec<Step>,
-    /// For each step, its neighbours with the conductance to each.
-    neighbours: Vec<[u32; 2]>,
-    /// For each step, the conductance between each pair of its neighbours.
+    batches: Vec<Batch>,
+    /// The joints in the order of their elimination.
+    order: Vec<u32>,
+    /// The neighbours of each in turn. The conductances to them are numbered alike.
+    neighbours: Vec<u32>,
+    /// For each in turn, the conductance between each pair of its neighbours.
     fills: Vec<u32>,
     kernel: Option<Kernel>,
 }
 
+/// Steps with as many neighbours each, so that their loops unroll and their branches are foreseen.
+struct Batch {
+    degree: usize,
+    steps: Range<usize>,
+    first_neighbour: usize,
+}
+
+/// One elimination while the order is worked out. `level` is the longest chain of steps that it waits on.
 struct Step {
     joint: u32,
-    degree: u32,
+    level: u32,
+    near: Vec<[u32; 2]>,
+    fills: Range<usize>,
 }
 
 /// The numbers of one factorisation. An eliminated joint's leak becomes its inverse pivot, and its
@@ -80,6 +93,37 @@ impl Adjacency {
         self.conductances += 1;
         self.conductances - 1
     }
+
+    /// Minimum degree. Ties go to the joint that waits on the fewest earlier steps, so that steps overlap in the CPU.
+    fn peel(&mut self, most_neighbours: &[usize]) -> (Vec<Step>, Vec<u32>) {
+        let joints = self.lists.len();
+        let (mut gone, mut level, mut steps, mut fills) =
+            (vec![false; joints], vec![0u32; joints], Vec::new(), Vec::new());
+        let priority = |degree: &[usize], level: &[u32], joint: usize| {
+            (degree[joint] <= most_neighbours[joint])
+                .then(|| Reverse((degree[joint].max(2) as u32, level[joint], joint as u32)))
+        };
+        let mut queue: BinaryHeap<_> = (0..joints).filter_map(|joint| priority(&self.degree, &level, joint)).collect();
+        while let Some(entry @ Reverse((_, own_level, joint))) = queue.pop() {
+            if gone[joint as usize] || priority(&self.degree, &level, joint as usize) != Some(entry) {
+                continue;
+            }
+            gone[joint as usize] = true;
+            let (mut near, first_fill) = (std::mem::take(&mut self.lists[joint as usize]), fills.len());
+            near.retain(|&[other, _]| !gone[other as usize]);
+            for (at, &[a, _]) in near.iter().enumerate() {
+                fills.extend(near[at + 1..].iter().map(|&[b, _]| self.connect(a, b)));
+            }
+            for &[other, _] in &near {
+                let other = other as usize;
+                self.degree[other] -= 1;
+                level[other] = level[other].max(own_level + 1);
+                queue.extend(priority(&self.degree, &level, other));
+            }
+            steps.push(Step { joint, level: own_level, near, fills: first_fill..fills.len() });
+        }
+        (steps, fills)
+    }
 }
 
 impl Schedule {
@@ -94,7 +138,7 @@ impl Schedule {
         };
         let mut connect = |[a, b]: [u32; 2]| graph.connect(a - first_joint as u32, b - first_joint as u32);
         let mut most_neighbours = vec![MOST_NEIGHBOURS; joints];
-        let couplings = match &mesh.cells {
+        let couplings: Vec<u32> = match &mesh.cells {
             Cells::Network(network) => {
                 let typical = network.graph.length() / mesh.nodes as f64;
                 for link in network.links.iter().filter(|link| link.length < 1e-4 * typical) {
@@ -109,51 +153,52 @@ impl Schedule {
                 runs.chain(network.links.iter().map(|link| link.nodes)).map(&mut connect).collect()
             }
             Cells::Plane(plane) => {
-                most_neighbours.fill(0);
                 plane.triangles.iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]).map(&mut connect).collect()
             }
         };
-        let (steps, neighbours, fills) = Default::default();
-        let mut schedule =
-            Self { first_joint, joints, couplings, conductances: 0, steps, neighbours, fills, kernel: None };
-        let gone = schedule.peel(&mut graph, &most_neighbours);
-        schedule.conductances = graph.conductances as usize;
-        schedule.kernel = Kernel::new(&graph.lists, &gone);
-        schedule
-    }
+        let (mut steps, fills) = graph.peel(&most_neighbours);
+        steps.sort_by_key(|step| (step.level, step.near.len()));
 
-    /// Minimum degree. Ties go to the joint that waits on the fewest earlier steps, so that steps overlap in the CPU.
-    fn peel(&mut self, graph: &mut Adjacency, most_neighbours: &[usize]) -> Vec<bool> {
-        let (mut gone, mut level) = (vec![false; self.joints], vec![0u32; self.joints]);
-        let priority = |graph: &Adjacency, level: &[u32], joint: usize| {
-            (graph.degree[joint] <= most_neighbours[joint])
-                .then(|| Reverse((graph.degree[joint].max(2), level[joint], joint)))
+        let mut renumbered = vec![u32::MAX; graph.conductances as usize];
+        let (mut gone, mut count) = (vec![false; joints], 0..);
+        let mut number = |slot: u32| {
+            if renumbered[slot as usize] == u32::MAX {
+                renumbered[slot as usize] = count.next().unwrap_or_default();
+            }
+            renumbered[slot as usize]
         };
-        let mut queue: BinaryHeap<_> = (0..self.joints).filter_map(|joint| priority(graph, &level, joint)).collect();
-        while let Some(entry @ Reverse((_, _, joint))) = queue.pop() {
-            if gone[joint] || priority(graph, &level, joint) != Some(entry) {
-                continue;
+        let (mut batches, mut order, mut neighbours) = (Vec::new(), Vec::new(), Vec::new());
+        for batch in steps.chunk_by(|a, b| a.near.len() == b.near.len()) {
+            let starts = (order.len(), neighbours.len());
+            for step in batch {
+                gone[step.joint as usize] = true;
+                order.push(step.joint);
+                neighbours.extend(step.near.iter().map(|&[other, slot]| (number(slot), other).1));
             }
-            gone[joint] = true;
-            let mut near = std::mem::take(&mut graph.lists[joint]);
-            near.retain(|&[other, _]| !gone[other as usize]);
-            for (at, &[a, _]) in near.iter().enumerate() {
-                self.fills.extend(near[at + 1..].iter().map(|&[b, _]| graph.connect(a, b)));
-            }
-            for &[other, _] in &near {
-                let other = other as usize;
-                graph.degree[other] -= 1;
-                level[other] = level[other].max(level[joint] + 1);
-                queue.extend(priority(graph, &level, other));
-            }
-            self.steps.push(Step { joint: joint as u32, degree: near.len() as u32 });
-            self.neighbours.extend(near);
+            batches.push(Batch {
+                degree: batch[0].near.len(),
+                steps: starts.0..order.len(),
+                first_neighbour: starts.1,
+            });
         }
-        gone
+        graph.lists.iter_mut().flatten().for_each(|[_, slot]| *slot = number(*slot));
+        let fills = steps.iter().flat_map(|step| &fills[step.fills.clone()]).map(|&slot| number(slot)).collect();
+        let (couplings, kernel) = (couplings.into_iter().map(number).collect(), Kernel::new(&graph.lists, &gone));
+        Self {
+            first_joint,
+            joints,
+            couplings,
+            conductances: renumbered.len(),
+            batches,
+            order,
+            neighbours,
+            fills,
+            kernel,
+        }
     }
 
     pub fn kernel_size(&self) -> usize {
-        self.joints - self.steps.len()
+        self.joints - self.order.len()
     }
 
     pub fn scratch(&self) -> Scratch {
@@ -162,26 +207,23 @@ impl Schedule {
 
     pub fn factorise(&self, joints: &mut Joints, scratch: &mut Scratch) -> Result<(), Breakdown> {
         let (conductance, leak) = (&mut joints.conductance[..], &mut joints.leak[..]);
-        let (mut neighbours, mut fills) = (&self.neighbours[..], &self.fills[..]);
-        let mut positive = true;
-        for step in &self.steps {
-            let near;
-            (near, neighbours) = neighbours.split_at(step.degree as usize);
-            unrolled!(near => {
-                let own_leak = leak[step.joint as usize];
-                let pivot = near.iter().fold(own_leak, |sum, &[_, slot]| sum + conductance[slot as usize]);
-                positive &= pivot > 0.0;
-                let inverse = 1.0 / pivot;
-                leak[step.joint as usize] = inverse;
-                for (at, &[other, slot]) in near.iter().enumerate() {
-                    let share = conductance[slot as usize] * inverse;
-                    conductance[slot as usize] = share;
-                    leak[other as usize] += share * own_leak;
-                    for (&[_, later], &fill) in near[at + 1..].iter().zip(fills) {
-                        conductance[fill as usize] += share * conductance[later as usize];
-                    }
-                    fills = &fills[near.len() - at - 1..];
+        let (mut fills, mut positive) = (&self.fills[..], true);
+        for batch in &self.batches {
+            unrolled!(degree = batch.degree => for (joint, first) in self.steps(batch, degree) {
+            let (near, own_leak) = (&self.neighbours[first..][..degree], leak[joint]);
+            let pivot = conductance[first..][..degree].iter().fold(own_leak, |sum, between| sum + between);
+            positive &= pivot > 0.0;
+            let inverse = 1.0 / pivot;
+            leak[joint] = inverse;
+            for (at, &other) in near.iter().enumerate() {
+                let (share, own);
+                (share, (own, fills)) = (conductance[first + at] * inverse, fills.split_at(degree - at - 1));
+                conductance[first + at] = share;
+                leak[other as usize] += share * own_leak;
+                for (later, &fill) in (first + at + 1..).zip(own) {
+                    conductance[fill as usize] += share * conductance[later];
                 }
+            }
             });
         }
         match &self.kernel {
@@ -191,50 +233,57 @@ impl Schedule {
         }
     }
 
+    /// Each joint of a batch, and where its neighbours start.
+    #[inline(always)]
+    fn steps(&self, batch: &Batch, degree: usize) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+        let first = batch.first_neighbour;
+        self.order[batch.steps.clone()]
+            .iter()
+            .enumerate()
+            .map(move |(at, &joint)| (joint as usize, first + at * degree))
+    }
+
     pub fn solve(&self, joints: &Joints, values: &mut [f64], scratch: &mut Scratch) {
-        let (share, inverse) = (&joints.conductance[..], &joints.leak[..]);
-        let mut neighbours = &self.neighbours[..];
-        for step in &self.steps {
-            let (near, load);
-            ((near, neighbours), load) = (neighbours.split_at(step.degree as usize), values[step.joint as usize]);
-            unrolled!(near => near.iter().for_each(|&[other, slot]| values[other as usize] += share[slot as usize] * load));
+        let (neighbours, inverse) = (&self.neighbours[..], &joints.leak[..]);
+        let shares = &joints.conductance[..neighbours.len()];
+        let near =
+            |first: usize, degree: usize| neighbours[first..first + degree].iter().zip(&shares[first..first + degree]);
+        for batch in &self.batches {
+            unrolled!(degree = batch.degree => for (joint, first) in self.steps(batch, degree) {
+                let load = values[joint];
+                near(first, degree).for_each(|(&other, share)| values[other as usize] += share * load);
+            });
         }
         if let Some(kernel) = &self.kernel {
             kernel.solve(&joints.kernel, values, scratch);
         }
-        neighbours = &self.neighbours;
-        for step in self.steps.iter().rev() {
-            let (near, own);
-            (neighbours, near) = neighbours.split_at(neighbours.len() - step.degree as usize);
-            own = values[step.joint as usize] * inverse[step.joint as usize];
-            values[step.joint as usize] = unrolled!(near => near.iter().fold(own, |sum, &[other, slot]| sum + share[slot as usize] * values[other as usize]));
+        for batch in self.batches.iter().rev() {
+            unrolled!(degree = batch.degree => for (joint, first) in self.steps(batch, degree).rev() {
+                let own = values[joint] * inverse[joint];
+                values[joint] = near(first, degree).fold(own, |sum, (&other, share)| sum + share * values[other as usize]);
+            });
         }
     }
 
     pub fn log_determinant(&self, joints: &Joints) -> f64 {
-        let peeled: f64 = self.steps.iter().map(|step| -joints.leak[step.joint as usize].ln()).sum();
+        let peeled: f64 = self.order.iter().map(|&joint| -joints.leak[joint as usize].ln()).sum();
         peeled + self.kernel.as_ref().map_or(0.0, |kernel| kernel.log_determinant(&joints.kernel))
     }
 }
 
 /// Gives the common degrees their own copy of `$body`, whose loops then unroll.
 macro_rules! unrolled {
-    ($near:ident => $body:expr) => {
-        match $near.len() {
-            2 => {
-                let $near = &$near[..2];
-                $body
-            }
-            1 => {
-                let $near = &$near[..1];
-                $body
-            }
-            3 => {
-                let $near = &$near[..3];
-                $body
-            }
-            _ => $body,
-        }
-    };
+    ($degree:ident = $value:expr => $body:expr) => {
+    unrolled!($degree = $value => $body; 1 2 3 4 5 6)
+};
+($degree:ident = $value:expr => $body:expr; $($common:literal)*) => {
+    match $value {
+        $($common => {
+            let $degree = $common;
+            $body
+        })*
+        $degree => $body,
+    }
+};
 }
 use unrolled;

@@ -1,17 +1,21 @@
-//! The joints that remain after peeling, or all nodes of a plane mesh, by faer's sparse Cholesky.
+//! The joints that remain after peeling, by faer's supernodal Cholesky.
 
 use super::Breakdown;
+use crate::sparse::ordering::minimum_degree_ranks;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
+use faer::sparse::linalg::SupernodalThreshold;
 use faer::sparse::linalg::cholesky::supernodal::SupernodalLltRef;
 use faer::sparse::linalg::cholesky::{
-    LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
+    CholeskySymbolicParams, LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering,
+    factorize_symbolic_cholesky,
 };
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMat};
 use faer::{Conj, MatMut, Par, Side};
 
 pub struct Kernel {
+    /// In the order of elimination, which saves faer a permutation in every call.
     members: Vec<u32>,
-    /// The upper triangle; each column ends with its diagonal.
+    /// The lower triangle; each column starts with its diagonal.
     pattern: SymbolicSparseColMat<u32>,
     conductance_of_entry: Vec<u32>,
     symbolic: SymbolicCholesky<u32>,
@@ -38,22 +42,42 @@ impl Scratch {
 impl Kernel {
     /// `neighbours` holds (joint, conductance) pairs. `None` when every joint is gone.
     pub fn new(neighbours: &[Vec<[u32; 2]>], gone: &[bool]) -> Option<Self> {
-        let members: Vec<u32> = (0..gone.len() as u32).filter(|&joint| !gone[joint as usize]).collect();
-        let size = members.len();
-        let mut index = vec![u32::MAX; gone.len()];
-        members.iter().enumerate().for_each(|(at, &joint)| index[joint as usize] = at as u32);
-        let (mut starts, mut entries) = (vec![0], Vec::new());
-        for (column, &joint) in members.iter().enumerate() {
-            let first = entries.len();
-            let above = neighbours[joint as usize].iter().map(|&[other, slot]| (index[other as usize], slot));
-            entries.extend(above.filter(|&(row, _)| row < column as u32).chain([(column as u32, 0)]));
-            entries[first..].sort_unstable();
-            starts.push(entries.len() as u32);
-        }
-        let (rows, conductance_of_entry) = entries.into_iter().unzip();
-        let pattern = (size > 0).then(|| SymbolicSparseColMat::new_checked(size, size, starts, None, rows))?;
-        let symbolic =
-            factorize_symbolic_cholesky(pattern.as_ref(), Side::Upper, SymmetricOrdering::Amd, Default::default());
+        let mut members: Vec<u32> = (0..gone.len() as u32).filter(|&joint| !gone[joint as usize]).collect();
+        let size = Some(members.len()).filter(|&size| size > 0)?;
+        let lower_triangle = |members: &[u32]| {
+            let mut index = vec![0; gone.len()];
+            members.iter().zip(0..).for_each(|(&joint, at)| index[joint as usize] = at);
+            let (mut starts, mut entries) = (vec![0], Vec::new());
+            for (&joint, column) in members.iter().zip(0..) {
+                let first = entries.len();
+                let near = neighbours[joint as usize].iter().map(|&[other, slot]| (index[other as usize], slot));
+                entries.extend(near.filter(|&(row, _)| row > column).chain([(column, 0)]));
+                entries[first..].sort_unstable();
+                starts.push(entries.len() as u32);
+            }
+            let (rows, slots): (Vec<u32>, Vec<u32>) = entries.into_iter().unzip();
+            (SymbolicSparseColMat::new_checked(size, size, starts, None, rows), slots)
+        };
+        let unordered = lower_triangle(&members).0;
+        let pairs: Vec<_> = (0..size)
+            .flat_map(|column| unordered.row_idx_of_col(column).skip(1).map(move |row| [row as u32, column as u32]))
+            .collect();
+        members
+            .clone()
+            .into_iter()
+            .zip(minimum_degree_ranks(size, &pairs))
+            .for_each(|(joint, rank)| members[rank as usize] = joint);
+        let (pattern, conductance_of_entry) = lower_triangle(&members);
+
+        // Without a permutation, faer's analysis reads the upper triangle and its factorisation the lower.
+        let upper = pattern.as_ref().transpose().to_col_major();
+        let settings = CholeskySymbolicParams {
+            supernodal_flop_ratio_threshold: SupernodalThreshold::FORCE_SUPERNODAL,
+            ..Default::default()
+        };
+        let symbolic = upper.and_then(|upper| {
+            factorize_symbolic_cholesky(upper.as_ref(), Side::Upper, SymmetricOrdering::Identity, settings)
+        });
         Some(Self {
             members,
             pattern,
@@ -74,22 +98,22 @@ impl Kernel {
         scratch: &mut Scratch,
     ) -> Result<(), Breakdown> {
         let (starts, rows) = (self.pattern.col_ptr(), self.pattern.row_idx());
-        for (column, &joint) in self.members.iter().enumerate() {
-            let (first, diagonal) = (starts[column] as usize, starts[column + 1] as usize - 1);
-            scratch.entries[diagonal] = leak[joint as usize];
-            for at in first..diagonal {
+        scratch.values.iter_mut().zip(&self.members).for_each(|(diagonal, &joint)| *diagonal = leak[joint as usize]);
+        for (column, span) in starts.windows(2).enumerate() {
+            let mut diagonal = scratch.values[column];
+            for at in span[0] as usize + 1..span[1] as usize {
                 let between = conductance[self.conductance_of_entry[at] as usize];
-                scratch.entries[at] = -between;
-                scratch.entries[diagonal] += between;
-                scratch.entries[starts[rows[at] as usize + 1] as usize - 1] += between;
+                (scratch.entries[at], diagonal) = (-between, diagonal + between);
+                scratch.values[rows[at] as usize] += between;
             }
+            scratch.entries[span[0] as usize] = diagonal;
         }
         let (matrix, stack) =
             (SparseColMatRef::new(self.pattern.as_ref(), &scratch.entries), MemStack::new(&mut scratch.stack));
         let outcome = self.symbolic.factorize_numeric_llt(
             factor,
             matrix,
-            Side::Upper,
+            Side::Lower,
             Default::default(),
             Par::Seq,
             stack,
@@ -111,16 +135,8 @@ impl Kernel {
     }
 
     pub fn log_determinant(&self, factor: &[f64]) -> f64 {
-        2.0 * match self.symbolic.raw() {
-            SymbolicCholeskyRaw::Simplicial(symbolic) => symbolic.col_ptr()[..self.members.len()]
-                .iter()
-                .map(|&diagonal| factor[diagonal as usize].ln())
-                .sum::<f64>(),
-            SymbolicCholeskyRaw::Supernodal(symbolic) => {
-                let blocks =
-                    (0..symbolic.n_supernodes()).map(|at| SupernodalLltRef::new(symbolic, factor).supernode(at).val());
-                blocks.map(|block| (0..block.ncols()).map(|k| block[(k, k)].ln()).sum::<f64>()).sum()
-            }
-        }
+        let SymbolicCholeskyRaw::Supernodal(symbolic) = self.symbolic.raw() else { unreachable!("it is forced") };
+        let blocks = (0..symbolic.n_supernodes()).map(|at| SupernodalLltRef::new(symbolic, factor).supernode(at).val());
+        2.0 * blocks.map(|block| (0..block.ncols()).map(|k| block[(k, k)].ln()).sum::<f64>()).sum::<f64>()
     }
 }

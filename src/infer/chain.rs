@@ -34,6 +34,7 @@ pub trait Walker: Send {
     type State: Serialize + DeserializeOwned;
 
     fn state(&mut self) -> &mut Self::State;
+    /// A step that is interrupted leaves the state as it was.
     fn step(&mut self, index: usize) -> Result<()>;
     fn position(&mut self) -> Result<&[f64]>;
 }
@@ -65,6 +66,8 @@ impl Leg {
 
     /// A checkpoint is named by the step it starts from, so a rerun replays them in turn, whenever they were made.
     pub fn run<W: Walker>(self, context: Context, chain: usize, walker: &mut W, store: &mut Store) -> Result<()> {
+        // Set-up that was cut short must not reach a checkpoint.
+        interrupt::check()?;
         store.reserve(self.kept)?;
         let name = |step: usize| key((context.key, chain, self, step));
         let mut done = 0;
@@ -79,7 +82,10 @@ impl Leg {
         let (mut kept, mut stride, mut looked_at) = (self.kept_after(done), 1, Instant::now());
         while done < self.steps {
             for _ in 0..stride.min(self.steps - done) {
-                walker.step(done)?;
+                match walker.step(done) {
+                    Err(_) if interrupt::requested() => break,
+                    outcome => outcome?,
+                }
                 done += 1;
                 if done > self.first_kept && self.kept_after(done) > kept {
                     kept += 1;
@@ -101,7 +107,7 @@ impl Leg {
                     || saved_at.elapsed() >= archive.interval()
                     || rows.len() > 8 << 20
             };
-            if let Some(archive) = context.archive.filter(due) {
+            if let Some(archive) = context.archive.filter(due).filter(|_| done > saved) {
                 archive.save(name(saved), serde_json::json!([done, walker.state()]), &rows)?;
                 (saved, saved_at) = (done, Instant::now());
                 rows.clear();

@@ -65,6 +65,7 @@ pub struct Run<'a, W> {
     pub draws: Draws,
     legs: usize,
     thinning: usize,
+    cost_of_step: f64,
     watch: Watch,
 }
 
@@ -74,7 +75,8 @@ const MOST_DRAWS: f64 = 8000.0;
 impl<'a, W: Walker> Run<'a, W> {
     pub fn new(model: &'a dyn Model, context: Context<'a>, walkers: Vec<W>) -> Self {
         let draws = Draws { parts: Vec::new(), chains: walkers.len() };
-        let mut run = Self { model, context, walkers, draws, legs: 0, thinning: 1, watch: Watch::default() };
+        let mut run =
+            Self { model, context, walkers, draws, legs: 0, thinning: 1, cost_of_step: 1.0, watch: Watch::default() };
         run.discard();
         run
     }
@@ -82,7 +84,7 @@ impl<'a, W: Walker> Run<'a, W> {
     pub fn discard(&mut self) {
         self.draws.parts =
             self.walkers.iter().map(|_| Store::new(self.model.dimension(), self.walkers.len())).collect();
-        self.watch = Watch::default();
+        (self.watch, self.thinning) = (Watch::default(), 1);
     }
 
     /// Takes `steps` steps in each chain, and keeps `kept` of them.
@@ -99,51 +101,45 @@ impl<'a, W: Walker> Run<'a, W> {
         self.watch.assess(self.model, &self.draws)
     }
 
-    /// `spent` counts a chain's evaluations. `known` is the assessment of the draws so far, if there is one.
-    pub fn finish(
-        &mut self,
-        goal: &Goal,
-        spent: impl Fn(&W) -> usize,
-        mut known: Vec<Convergence>,
-    ) -> Result<Vec<Convergence>> {
+    /// Takes the chains further, and tells whether they are done. `spent` counts a chain's evaluations. `known` is the
+    /// assessment of the draws so far, or empty if there are none.
+    pub fn extend(&mut self, goal: &Goal, spent: impl Fn(&W) -> usize, known: &mut Vec<Convergence>) -> Result<bool> {
         if let Some(draws) = goal.draws {
             self.discard();
             self.advance(draws, draws)?;
-            return if self.draws.judge().is_ok() { self.assess() } else { Ok(Vec::new()) };
+            *known = if self.draws.judge().is_ok() { self.assess()? } else { Vec::new() };
+            return Ok(true);
         }
         let spent = |run: &Self| run.walkers.iter().map(&spent).sum::<usize>() as f64;
-        let (chains, mut cost_of_step) = (goal.chains as f64, 1.0);
-        loop {
-            let each = self.draws.count() / goal.chains;
-            let mut more = 1.5 * goal.ess / chains;
-            if !known.is_empty() {
-                let Convergence { rhat, bulk, tail, .. } = worst(&known);
-                if rhat < goal.rhat && bulk.min(tail) > goal.ess {
-                    return Ok(known);
-                }
-                // The worst of many noisy estimates is too low while draws are few, so growth is capped.
-                let shortfall = goal.ess / bulk.min(tail);
-                more = each as f64 * ((1.1 * shortfall).clamp(1.3, if each <= 200 { 7.0 } else { 3.0 }) - 1.0);
-                let left = goal.budget as f64 - spent(self);
-                let hopeless = left < 0.8 * goal.budget as f64 && spent(self) * shortfall > 20.0 * goal.budget as f64;
-                more = more.min(left / (chains * cost_of_step * self.thinning as f64));
-                if more < 0.05 * each as f64 || hopeless {
-                    return if goal.keep_unconverged { Ok(known) } else { Err(unconverged(goal, &known, spent(self))) };
-                }
+        let (chains, each) = (goal.chains as f64, self.draws.count() / goal.chains);
+        let mut more = 1.5 * goal.ess / chains;
+        if !known.is_empty() {
+            let Convergence { rhat, bulk, tail, .. } = worst(known);
+            if rhat < goal.rhat && bulk.min(tail) > goal.ess {
+                return Ok(true);
             }
-            let mut more = (more as usize / 2 + 4) * 2;
-            while (each + more) as f64 * chains > MOST_DRAWS.max(8.0 * goal.ess) && self.draws.count() >= 1000 {
-                self.draws.parts.iter_mut().try_for_each(Store::halve)?;
-                (self.watch, self.thinning, more) = (Watch::default(), 2 * self.thinning, more / 2);
-                if (self.draws.count() + more * goal.chains) as f64 <= MOST_DRAWS.max(8.0 * goal.ess) {
-                    break;
-                }
+            // The worst of many noisy estimates is too low while draws are few, so growth is capped.
+            let shortfall = goal.ess / bulk.min(tail);
+            more = each as f64 * ((1.1 * shortfall).clamp(1.3, if each <= 200 { 7.0 } else { 3.0 }) - 1.0);
+            let left = goal.budget as f64 - spent(self);
+            let hopeless = left < 0.8 * goal.budget as f64 && spent(self) * shortfall > 20.0 * goal.budget as f64;
+            more = more.min(left / (chains * self.cost_of_step * self.thinning as f64));
+            if more < 0.05 * each as f64 || hopeless {
+                return if goal.keep_unconverged { Ok(true) } else { Err(unconverged(goal, known, spent(self))) };
             }
-            let before = spent(self);
-            self.advance(more * self.thinning, more)?;
-            cost_of_step = (spent(self) - before) / (chains * (more * self.thinning) as f64);
-            known = self.assess()?;
         }
+        let mut more = (more as usize / 2 + 4) * 2;
+        while (self.draws.count() + more * goal.chains) as f64 > MOST_DRAWS.max(8.0 * goal.ess)
+            && self.draws.count() >= 1000
+        {
+            self.draws.parts.iter_mut().try_for_each(Store::halve)?;
+            (self.watch, self.thinning, more) = (Watch::default(), 2 * self.thinning, more / 2);
+        }
+        let before = spent(self);
+        self.advance(more * self.thinning, more)?;
+        self.cost_of_step = (spent(self) - before) / (chains * (more * self.thinning) as f64);
+        *known = self.assess()?;
+        Ok(false)
     }
 }
 

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 pub enum Curvature {
     Sparse(Box<Precision>, Box<dyn Linear>),
-    /// Orthonormal directions, and the eigenvalues of `J'J` along them.
-    LowRank(Mat<f64>, Vec<f64>),
+    /// Orthonormal directions, the eigenvalues of `J'J` along them, and the unit vectors that `J` takes them to.
+    LowRank(Mat<f64>, Vec<f64>, Mat<f64>),
 }
 
 /// Applies a linear function to each column that `input` writes.
@@ -52,16 +52,10 @@ pub fn dense_transposed(linear: &dyn Linear, dimension: usize) -> Result<Mat<f64
 impl Curvature {
     pub fn at(model: &dyn Model, z: &[f64], purpose: Purpose, like: Option<&Self>) -> Result<Self> {
         let linear = model.linearise(z, purpose)?;
-        // A dense direction costs a pass over the unknowns; these limits are where the sparse solve costs the same.
-        let affordable = match (linear.has_little_fill(), z.len()) {
-            (true, ..=20_000) => 64,
-            (true, _) => 16,
-            (false, _) => 600,
-        };
-        if linear.observations().min(z.len()) <= affordable {
+        if linear.observations().min(z.len()) <= linear.affordable_rank(purpose) {
             return Self::low_rank(
                 &dense_transposed(&*linear, z.len())?,
-                if purpose == Purpose::Preconditioner { 1e-3 } else { 0.0 },
+                if let Purpose::Preconditioner(_) = purpose { 1e-3 } else { 0.0 },
             );
         }
         let like = if let Some(Self::Sparse(precision, _)) = like { Some(&**precision) } else { None };
@@ -78,13 +72,27 @@ impl Curvature {
             .map(|value| value * value)
             .take_while(|&square| square > negligible)
             .collect();
-        Ok(Self::LowRank(svd.U().subcols(0, strengths.len()).to_owned(), strengths))
+        let [directions, images] = [svd.U(), svd.V()].map(|vectors| vectors.subcols(0, strengths.len()).to_owned());
+        Ok(Self::LowRank(directions, strengths, images))
     }
 
     pub fn log_determinant(&self) -> f64 {
         match self {
             Self::Sparse(precision, _) => precision.log_determinant,
-            Self::LowRank(_, strengths) => strengths.iter().map(|strength| strength.ln_1p()).sum(),
+            Self::LowRank(_, strengths, _) => strengths.iter().map(|strength| strength.ln_1p()).sum(),
+        }
+    }
+
+    /// The diagonal of `J H^-1 J'`.
+    pub fn leverages(&self) -> Result<Vec<f64>> {
+        match self {
+            Self::Sparse(precision, _) => precision.variances().map(|[observed, _]| observed),
+            Self::LowRank(_, strengths, images) => {
+                let leverage = |row: faer::RowRef<f64>| {
+                    row.iter().zip(strengths).map(|(part, strength)| part * part * strength / (1.0 + strength)).sum()
+                };
+                Ok(images.row_iter().map(leverage).collect())
+            }
         }
     }
 }
@@ -109,7 +117,21 @@ impl Curvature {
     pub fn solve(&self, values: &mut [f64], work: &mut Work) {
         match self {
             Self::Sparse(precision, _) => precision.solve(values, &[], &mut work.states),
-            Self::LowRank(directions, strengths) => Self::rescale(directions, strengths, f64::recip, values),
+            Self::LowRank(directions, strengths, _) => Self::rescale(directions, strengths, f64::recip, values),
+        }
+    }
+
+    /// Replaces `values` by `H^-1 (values + J' residual)`.
+    pub fn solve_with(&self, values: &mut [f64], residual: &[f64], work: &mut Work) {
+        match self {
+            Self::Sparse(precision, _) => precision.solve(values, residual, &mut work.states),
+            Self::LowRank(directions, strengths, images) => {
+                self.solve(values, work);
+                for (k, strength) in strengths.iter().enumerate() {
+                    let along = strength.sqrt() / (1.0 + strength) * dot(images.col_as_slice(k), residual);
+                    blend(values, 1.0, directions.col_as_slice(k), along);
+                }
+            }
         }
     }
 
@@ -122,10 +144,21 @@ impl Curvature {
                 fill_normal(random, &mut work.noise);
                 precision.solve(values, &work.noise, &mut work.states);
             }
-            Self::LowRank(directions, strengths) => {
+            Self::LowRank(directions, strengths, _) => {
                 Self::rescale(directions, strengths, |value| value.sqrt().recip(), values)
             }
         }
+    }
+
+    /// About how many directions the data inform: the trace of `J H^-1 J'`.
+    pub fn informed_directions(&self, dimension: usize) -> Result<f64> {
+        const DRAWS: usize = 16;
+        let (mut random, mut v, mut work) = (seeded(0), vec![0.0; dimension], Work::default());
+        let one = |_| {
+            self.draw(&mut random, &mut v, &mut work);
+            Ok((self.energy(&v, &mut work)? - dot(&v, &v)) / DRAWS as f64)
+        };
+        (0..DRAWS).map(one).sum()
     }
 
     /// `v'Hv`
@@ -138,7 +171,7 @@ impl Curvature {
                 };
                 if tangent.call(v) { dot(tangent.output(0), tangent.output(0)) } else { f64::INFINITY }
             }
-            Self::LowRank(directions, strengths) => strengths
+            Self::LowRank(directions, strengths, _) => strengths
                 .iter()
                 .enumerate()
                 .map(|(k, strength)| strength * dot(directions.col_as_slice(k), v).powi(2))

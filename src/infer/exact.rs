@@ -3,13 +3,13 @@
 
 use super::chain::Walker;
 use super::converge::Run;
-use super::curvature::Curvature;
+use super::curvature::{Curvature, Work};
 use super::optimise::minimise_few;
 use super::{Context, Figures, Fit, Function, Gaussian, Goal, Model, Output, Purpose, feasible, potential};
 use crate::base::hash::substream;
-use crate::base::{Result, fault};
+use crate::base::{Result, fault, interrupt};
 use crate::simd::{Random, blend, dot, fill_normal, seeded};
-use crate::sparse::Precision;
+
 use crate::stats::special::{normal_cdf, normal_density};
 use faer::{Col, Mat, Side};
 use rand::RngExt;
@@ -19,7 +19,7 @@ use std::sync::Arc;
 /// The posterior of the linear unknowns, given the parameters.
 struct Conditional {
     mean: Vec<f64>,
-    precision: Precision,
+    curvature: Curvature,
     log_likelihood: f64,
 }
 
@@ -50,19 +50,19 @@ impl<'a> Conditioner<'a> {
         if !potential(&mut *self.potential, &mean).is_finite() {
             return Err(self.model.diagnose(&mean));
         }
-        let system = self.model.linearise(&mean, Purpose::Conditional)?.system()?;
-        let precision = Precision::new(system, self.last.as_ref().map(|last| &last.precision))?;
+        let like = self.last.as_ref().map(|last| &last.curvature);
+        let curvature = Curvature::at(self.model, &mean, Purpose::Conditional, like)?;
         // The second pass mends the rounding of the first.
         for _ in 0..2 {
             let mut step: Vec<f64> = mean.iter().map(|value| -value).collect();
             self.parameters.iter().for_each(|&at| step[at] = 0.0);
             self.residual.call(&mean);
-            precision.solve(&mut step, self.residual.output(0), &mut Vec::new());
+            curvature.solve_with(&mut step, self.residual.output(0), &mut Work::default());
             blend(&mut mean, 1.0, &step, 1.0);
         }
         let penalty = dot(&mean, &mean) - dot(values, values);
-        let log_likelihood = -potential(&mut *self.potential, &mean) - (penalty + precision.log_determinant) / 2.0;
-        Ok(self.last.insert(Arc::new(Conditional { mean, precision, log_likelihood })).clone())
+        let log_likelihood = -potential(&mut *self.potential, &mean) - (penalty + curvature.log_determinant()) / 2.0;
+        Ok(self.last.insert(Arc::new(Conditional { mean, curvature, log_likelihood })).clone())
     }
 
     /// Minus the log-likelihood, plus `weight` times the prior's penalty.
@@ -90,8 +90,8 @@ pub fn maximum_likelihood(model: &dyn Model, parameters: &[usize]) -> Result<(Ve
 
 pub fn closed_form(model: &dyn Model) -> Result<Fit> {
     let given = Conditioner::new(model, &[])?.given(&[])?;
-    let Conditional { mean, precision, log_likelihood } = Arc::into_inner(given).expect("the conditioner is gone");
-    let curvature = Curvature::Sparse(Box::new(precision), model.linearise(&mean, Purpose::Conditional)?);
+    let Conditional { mean, curvature, log_likelihood } = Arc::into_inner(given).expect("the conditioner is gone");
+
     let figures = Figures { centre: Some(mean.clone()), log_evidence: Some(log_likelihood), ..Figures::default() };
     Ok(Fit { gaussian: Some(Gaussian { centre: mean, curvature }), figures, ..Fit::default() })
 }
@@ -163,7 +163,7 @@ impl Walker for Chain<'_> {
     fn step(&mut self, _: usize) -> Result<()> {
         let now = self.current()?.log_likelihood;
         let (state, proposal) = (&mut self.state, &self.proposal);
-        let mut white = vec![0.0; state.values.len() + FREEDOM as usize];
+        let (mut white, unused) = (vec![0.0; state.values.len() + FREEDOM as usize], state.random.clone());
         fill_normal(&mut state.random, &mut white);
         let (white, spare) = white.split_at(state.values.len());
         let walks = state.random.random::<f64>() < self.walk_share;
@@ -180,6 +180,7 @@ impl Walker for Chain<'_> {
             log_likelihood - dot(values, values) / 2.0 - if walks { 0.0 } else { proposal.log_density(values) }
         };
         let given = self.conditioner.given(&values).ok();
+        interrupt::check().inspect_err(|_| state.random = unused)?;
         let proposed =
             given.as_ref().map(|given| weight(&values, given.log_likelihood)).filter(|weight| weight.is_finite());
         state.evaluations += 1;
@@ -193,12 +194,9 @@ impl Walker for Chain<'_> {
     }
 
     fn position(&mut self) -> Result<&[f64]> {
-        let (given, mut noise) = (self.current()?, Vec::new());
-        noise.resize(given.precision.observations(), 0.0);
-        fill_normal(&mut self.state.random, &mut self.z);
-        fill_normal(&mut self.state.random, &mut noise);
+        let given = self.current()?;
+        given.curvature.draw(&mut self.state.random, &mut self.z, &mut Work::default());
         self.conditioner.parameters.iter().for_each(|&at| self.z[at] = 0.0);
-        given.precision.solve(&mut self.z, &noise, &mut Vec::new());
         blend(&mut self.z, 1.0, &given.mean, 1.0);
         Ok(&self.z)
     }
@@ -256,7 +254,8 @@ pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Con
         run.walkers.iter().map(|chain| count(&chain.state)).sum::<usize>()
     };
     let warm_up = total(&run, |state| state.evaluations);
-    let convergence = run.finish(goal, |chain| chain.state.evaluations, Vec::new())?;
+    let mut convergence = Vec::new();
+    while !run.extend(goal, |chain| chain.state.evaluations, &mut convergence)? {}
     let evaluations = total(&run, |state| state.evaluations);
     let acceptance = Some(total(&run, |state| state.accepted) as f64 / (evaluations - warm_up) as f64);
     let log_evidence = Some(importance(&run).0).filter(|value| value.is_finite());
@@ -292,9 +291,9 @@ pub fn leave_one_out(
 ) -> Result<Vec<LeftOut>> {
     let (mut conditioner, mut each) = (Conditioner::new(model, parameters)?, Vec::<Vec<LeftOut>>::new());
     for values in points {
-        crate::base::interrupt::check()?;
+        interrupt::check()?;
         let given = conditioner.given(values)?;
-        let [leverages, _] = given.precision.variances();
+        let leverages = given.curvature.leverages()?;
         conditioner.residual.call(&given.mean);
         noise.call(&given.mean);
         let one = |((residual, leverage), noise): ((&f64, f64), &f64)| {

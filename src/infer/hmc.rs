@@ -9,6 +9,7 @@ use super::{Context, Figures, Fit, Function, Goal, Model, Output, Purpose, poten
 use crate::base::Result;
 use crate::base::hash::substream;
 use crate::simd::{Buffer, Random, blend, dot, fill_normal, seeded};
+use crate::stats::convergence::Convergence;
 use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -18,13 +19,27 @@ use std::sync::Arc;
 const MOST_STEPS: f64 = 512.0;
 /// An energy error beyond this is a divergence.
 const DIVERGENT: f64 = 1000.0;
+const ACCEPTANCE: f64 = 0.8;
+const LEAST_WEIGHT: f64 = 1e-5;
 
 /// What the chains share. It changes only between legs of warm-up.
 struct Geometry {
     centre: Buffer,
     curvature: Curvature,
+    motion: Motion,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Motion {
+    /// Of the data in the mass matrix. Along a curved ridge the informed directions range far more widely than the
+    /// Hessian says, and its full mass would hold them back. The curve limits the step already, so less mass is cheap.
+    weight: f64,
     /// A quarter turn decorrelates a Gaussian; wider posteriors take longer.
     duration: f64,
+}
+
+impl Motion {
+    const GAUSSIAN: Self = Self { weight: 1.0, duration: FRAC_PI_2 };
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,8 +71,8 @@ struct State {
 
 struct Chain {
     geometry: Arc<Geometry>,
-    /// The acceptance rate to steer the step towards, during warm-up.
-    steering: Option<f64>,
+    /// The step adapts during warm-up.
+    steering: bool,
     function: Box<dyn Function>,
     work: Work,
     there: Position,
@@ -130,8 +145,8 @@ impl Walker for Chain {
 
     fn step(&mut self, _: usize) -> Result<()> {
         // Random lengths keep any direction from turning full circle every time.
-        let spread = if self.geometry.duration > FRAC_PI_2 { 0.7 } else { 0.15 };
-        let duration = self.geometry.duration * (1.0 + spread * self.state.random.random_range(-1.0..1.0));
+        let spread = if self.geometry.motion == Motion::GAUSSIAN { 0.15 } else { 0.6 };
+        let duration = self.geometry.motion.duration * (1.0 + spread * self.state.random.random_range(-1.0..1.0));
         // Now and then a much smaller step lets a chain out of a region that is stiffer than the rest.
         let wanted = self.state.step * if self.state.random.random::<f64>() < 0.05 { 0.4 } else { 1.0 };
         let steps = (duration / wanted + self.state.random.random::<f64>()).floor().clamp(1.0, MOST_STEPS);
@@ -144,9 +159,10 @@ impl Walker for Chain {
         let tally = &mut state.tally;
         (tally.iterations, tally.acceptance) = (tally.iterations + 1, tally.acceptance + acceptance);
         tally.divergences += usize::from(error > DIVERGENT);
-        if let Some(target) = self.steering {
-            state.step = (state.step * ((acceptance - target) * 2.0 / (tally.iterations as f64 + 2.0).sqrt()).exp())
-                .clamp(1e-9, 2.0);
+        if self.steering {
+            state.step = (state.step
+                * ((acceptance - ACCEPTANCE) * 2.0 / (tally.iterations as f64 + 2.0).sqrt()).exp())
+            .clamp(1e-9, 2.0);
         }
         tally.log_steps += state.step.ln();
         blend(&mut state.centres, 1.0, &state.here.z, 1.0);
@@ -184,7 +200,7 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
         best = better.clone();
         curvature = descent.settle(model, &mut best, 0.1, 12)?.0;
     }
-    let geometry = Arc::new(Geometry { centre: Buffer::from(&best.z[..]), curvature, duration: FRAC_PI_2 });
+    let geometry = Arc::new(Geometry { centre: Buffer::from(&best.z[..]), curvature, motion: Motion::GAUSSIAN });
     let start = |(point, random, gradients): (Point, Random, usize)| {
         let (zeros, function) = (Buffer::zeros(model.dimension()), model.function(Output::Gradient)?);
         let here = Position { z: zeros.clone(), value: 0.0, pull: zeros.clone() };
@@ -193,7 +209,7 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
             State { here: here.clone(), step: 0.5, tally: Tally::default(), gradients, centres: zeros.clone(), random };
         let mut chain = Chain {
             geometry: geometry.clone(),
-            steering: None,
+            steering: false,
             function,
             work: Work::default(),
             there: here,
@@ -216,7 +232,7 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
     found.into_iter().map(start).collect()
 }
 
-fn reset(run: &mut Run<Chain>, steering: Option<f64>) {
+fn reset(run: &mut Run<Chain>, steering: bool) {
     for chain in &mut run.walkers {
         (chain.steering, chain.state.tally) = (steering, Tally::default());
         chain.state.centres.fill(0.0);
@@ -231,46 +247,89 @@ fn average(run: &Run<Chain>, figure: impl Fn(&Tally) -> f64) -> f64 {
     total(run, figure) / total(run, |tally| tally.iterations as f64)
 }
 
-fn tune_step(run: &mut Run<Chain>, iterations: usize, target: f64) -> Result<()> {
-    reset(run, Some(target));
+fn tune_step(run: &mut Run<Chain>, iterations: usize) -> Result<f64> {
+    reset(run, true);
     run.advance(iterations, 0)?;
     let step = average(run, |tally| tally.log_steps).exp();
     run.walkers.iter_mut().for_each(|chain| chain.state.step = step);
-    Ok(())
+    Ok(step)
 }
 
-/// Centres the Gaussian on the mean of the last leg, and takes its curvature there.
-fn recentre(run: &mut Run<Chain>, duration: f64) {
+/// Centres the Gaussian on the mean of the last leg, takes its curvature there, and tunes the step to it.
+fn retune(run: &mut Run<Chain>, motion: Motion) -> Result<f64> {
     let (mut centre, iterations) = (Buffer::zeros(run.model.dimension()), total(run, |tally| tally.iterations as f64));
     run.walkers.iter().for_each(|chain| blend(&mut centre, 1.0, &chain.state.centres, 1.0 / iterations));
     // The mean of a curved posterior may lie where the model fails; then the old geometry stays.
-    if let Ok(curvature) =
-        Curvature::at(run.model, &centre, Purpose::Preconditioner, Some(&run.walkers[0].geometry.curvature))
-    {
-        let geometry = Arc::new(Geometry { centre, curvature, duration });
+    let like = Some(&run.walkers[0].geometry.curvature);
+    if let Ok(curvature) = Curvature::at(run.model, &centre, Purpose::Preconditioner(motion.weight), like) {
+        let geometry = Arc::new(Geometry { centre, curvature, motion });
         run.walkers.iter_mut().for_each(|chain| chain.adopt(&geometry));
+    }
+    tune_step(run, 33)
+}
+
+/// The step that a Gaussian posterior would allow if the mass matrix gave the data a tiny weight, over its root.
+fn gaussian_step(run: &Run<Chain>) -> Result<f64> {
+    let informed = run.walkers[0].geometry.curvature.informed_directions(run.model.dimension())?;
+    Ok(1.6 / informed.max(1.0).powf(0.25))
+}
+
+/// Runs to the goal, unless the chains mix so badly that it is better to tune them again.
+fn attempt(run: &mut Run<Chain>, goal: &Goal, may_give_up: bool) -> Result<Option<Vec<Convergence>>> {
+    const PILOT: usize = 100;
+    reset(run, false);
+    run.advance(PILOT, PILOT)?;
+    let mut known = run.assess()?;
+    loop {
+        let (Convergence { bulk, tail, .. }, iterations) = (worst(&known), total(run, |tally| tally.iterations as f64));
+        // The tails of a pilot run are too short to judge.
+        let ess = if run.draws.count() > PILOT * goal.chains { bulk.min(tail) } else { bulk };
+        let is_poor = ess < 0.09 * iterations || diverges(run);
+        if is_poor && may_give_up && ess < goal.ess.max(400.0) / 2.0 && spent(run) < goal.budget / 4 {
+            return Ok(None);
+        }
+        if run.extend(goal, |chain| chain.state.gradients, &mut known)? {
+            return Ok(Some(known));
+        }
     }
 }
 
+fn spent(run: &Run<Chain>) -> usize {
+    run.walkers.iter().map(|chain| chain.state.gradients).sum()
+}
+
+fn diverges(run: &Run<Chain>) -> bool {
+    average(run, |tally| tally.divergences as f64) > 0.01
+}
+
 pub fn run(model: &dyn Model, goal: &Goal, context: Context) -> Result<Fit> {
-    let mut run = Run::new(model, context, start_chains(model, context, goal.chains)?);
-    let spent = |run: &Run<Chain>| run.walkers.iter().map(|chain| chain.state.gradients).sum::<usize>();
-    let (mut duration, mut pilot) = (FRAC_PI_2, 100);
-    tune_step(&mut run, 20, 0.8)?;
-    let known = loop {
-        recentre(&mut run, duration);
-        tune_step(&mut run, pilot / 3, 0.8)?;
-        reset(&mut run, None);
-        run.advance(pilot, pilot)?;
-        let known = run.assess()?;
-        let efficiency = worst(&known).bulk / run.draws.count() as f64;
-        if efficiency > 0.1 || pilot > 400 || spent(&run) > goal.budget / 8 {
-            break known;
+    let (mut run, mut motion) =
+        (Run::new(model, context, start_chains(model, context, goal.chains)?), Motion::GAUSSIAN);
+    tune_step(&mut run, 20)?;
+    let mut step = retune(&mut run, motion)?;
+    // A step far below a Gaussian's shows a curved ridge. The power is fitted to trials on such posteriors.
+    let limit = gaussian_step(&run)?;
+    if step < 0.75 * limit.min(0.7) {
+        motion.weight = (step / limit).powi(3).max(LEAST_WEIGHT);
+        step = retune(&mut run, motion)?;
+    }
+    let mut attempts = 0;
+    let convergence = loop {
+        attempts += 1;
+        if let Some(convergence) = attempt(&mut run, goal, attempts < 5)? {
+            break convergence;
+        }
+        // Once the weight is what limits the step, a lower one buys no more than a longer path does.
+        if motion.weight > LEAST_WEIGHT
+            && (motion.weight == 1.0 || diverges(&run) || step < 0.8 * limit * motion.weight.sqrt())
+        {
+            motion.weight /= 4.0;
+        } else {
+            motion.duration *= 2.0;
         }
         run.discard();
-        (duration, pilot) = (2.0 * duration, pilot * 3 / 2);
+        step = retune(&mut run, motion)?;
     };
-    let convergence = run.finish(goal, |chain| chain.state.gradients, known)?;
     let figures = Figures {
         acceptance: Some(average(&run, |tally| tally.acceptance)),
         divergences: Some(total(&run, |tally| tally.divergences as f64) as usize),

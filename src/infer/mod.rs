@@ -43,8 +43,8 @@ pub enum Purpose {
     Exact,
     /// As `Exact`, with the parameters held fixed.
     Conditional,
-    /// Fractional powers may be approximated coarsely.
-    Preconditioner,
+    /// Fractional powers may be approximated coarsely, and the data count with this weight.
+    Preconditioner(f64),
 }
 
 pub trait Model: Sync {
@@ -61,8 +61,8 @@ pub trait Linear: Send + Sync {
     fn tangent(&self) -> Result<Box<dyn Function>>;
     fn adjoint(&self) -> Result<Box<dyn Function>>;
     fn system(&self) -> Result<System>;
-    /// Whether the sparse factor stays proportional to the number of unknowns.
-    fn has_little_fill(&self) -> bool;
+    /// Up to this rank, dense directions cost less than the sparse system.
+    fn affordable_rank(&self, purpose: Purpose) -> usize;
 }
 
 /// What a method found. Each fills in what it has.

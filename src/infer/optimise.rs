@@ -90,12 +90,12 @@ impl Descent {
         tolerance: f64,
         rounds: usize,
     ) -> Result<(Curvature, bool)> {
-        let mut curvature = Curvature::at(model, &point.z, Purpose::Preconditioner, None)?;
+        let mut curvature = Curvature::at(model, &point.z, Purpose::Preconditioner(1.0), None)?;
         for round in 0..rounds {
             let before = self.evaluations;
             let settled = self.descend(point, &curvature, 8 + 4 * round, tolerance, true)? < tolerance;
             if self.evaluations > before {
-                curvature = Curvature::at(model, &point.z, Purpose::Preconditioner, Some(&curvature))?;
+                curvature = Curvature::at(model, &point.z, Purpose::Preconditioner(1.0), Some(&curvature))?;
             }
             if settled {
                 return Ok((curvature, true));

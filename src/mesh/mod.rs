@@ -79,7 +79,7 @@ impl Mesh {
                     stiffness: [[g, -g, 0.0], [-g, g, 0.0], [0.0; 3]],
                 })
             }),
-            Cells::Plane(plane) => plane.triangles.iter().for_each(|nodes| visit(&plane.cell(nodes))),
+            Cells::Plane(plane) => plane.cells().for_each(|cell| visit(&cell)),
         }
     }
 

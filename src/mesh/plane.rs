@@ -20,12 +20,23 @@ pub struct Plane {
     pub positions: Vec<[f64; 2]>,
     pub triangles: Vec<[u32; 3]>,
     pub named_sides: Vec<(String, Vec<Side>)>,
+    /// Each triangle's area, and the stiffness between each corner and the next.
+    #[serde(skip)]
+    shapes: Vec<[f64; 4]>,
     #[serde(skip)]
     boxes: OnceLock<RTree<GeomWithData<Rectangle<[f64; 2]>, u32>>>,
 }
 
 fn doubled_area([a, b, c]: [[f64; 2]; 3]) -> f64 {
     (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+}
+
+fn shape([a, b, c]: [[f64; 2]; 3]) -> [f64; 4] {
+    let area = doubled_area([a, b, c]) / 2.0;
+    let across = |p: [f64; 2], q: [f64; 2], apex: [f64; 2]| {
+        -((p[0] - apex[0]) * (q[0] - apex[0]) + (p[1] - apex[1]) * (q[1] - apex[1])) / (4.0 * area)
+    };
+    [area, across(a, b, c), across(b, c, a), across(c, a, b)]
 }
 
 impl Plane {
@@ -35,7 +46,7 @@ impl Plane {
         triangles: Vec<[u32; 3]>,
         named_sides: Vec<(String, Vec<Side>)>,
     ) -> Result<Self> {
-        let mut plane = Self { positions, triangles, named_sides, boxes: OnceLock::new() };
+        let mut plane = Self { positions, triangles, named_sides, shapes: Vec::new(), boxes: OnceLock::new() };
         let near = |plane: &Self, node: u32| plane.positions[node as usize].map(number).join(", ");
         for at in 0..plane.triangles.len() {
             let nodes = plane.triangles[at];
@@ -48,6 +59,7 @@ impl Plane {
                 plane.triangles[at].swap(1, 2);
             }
         }
+        plane.shapes = plane.triangles.iter().map(|nodes| shape(plane.corners(nodes))).collect();
         match plane.directed_sides().windows(2).find(|pair| pair[0] == pair[1]) {
             Some(pair) => {
                 Err(fault!("triangles overlap at ({}): one is inverted or listed twice", near(&plane, pair[0][0])))
@@ -122,16 +134,14 @@ impl Plane {
         (a[0] - b[0]).hypot(a[1] - b[1])
     }
 
-    #[inline]
-    pub fn cell<'a>(&self, nodes: &'a [u32; 3]) -> Cell<'a> {
-        let [a, b, c] = self.corners(nodes);
-        let opposite = [[c[0] - b[0], c[1] - b[1]], [a[0] - c[0], a[1] - c[1]], [b[0] - a[0], b[1] - a[1]]];
-        let measure = doubled_area([a, b, c]) / 2.0;
-        let scale = 0.25 / measure;
-        let stiffness = std::array::from_fn(|i| {
-            std::array::from_fn(|j| (opposite[i][0] * opposite[j][0] + opposite[i][1] * opposite[j][1]) * scale)
-        });
-        Cell { nodes, slots: nodes, measure, stiffness }
+    #[inline(always)]
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        self.triangles.iter().zip(&self.shapes).map(|(nodes, &[measure, ab, bc, ca])| Cell {
+            nodes,
+            slots: nodes,
+            measure,
+            stiffness: [[-ab - ca, ab, ca], [ab, -ab - bc, bc], [ca, bc, -bc - ca]],
+        })
     }
 
     fn directed_sides(&self) -> Vec<Side> {

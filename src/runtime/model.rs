@@ -3,7 +3,7 @@
 use crate::base::hash::Key;
 use crate::base::{Fault, Result, fault};
 use crate::infer::{Function, Linear, Model, Output, Purpose};
-use crate::ir::ops::{Factorise, FractionalSolve, LinearMap, expand_fractions};
+use crate::ir::ops::{Factorise, LinearMap, expand_fractions};
 use crate::ir::walk::{self, sorted};
 use crate::ir::{Op, Plan, Term, derive, jacobian};
 use crate::lower::Likelihood;
@@ -96,25 +96,17 @@ impl Compiled {
                     .collect(),
             ),
         };
+        let rows = if let Purpose::Preconditioner(weight) = purpose { weight.sqrt() * rows } else { rows };
         let tangent = |term: &Term| {
             Ok::<_, Fault>(
                 derive::tangent(
-                    &expand_fractions(&term.substituted(&pins), purpose == Purpose::Preconditioner)?,
+                    &expand_fractions(&term.substituted(&pins), matches!(purpose, Purpose::Preconditioner(_)))?,
                     &moves,
                 )?
                 .spread(term.len),
             )
         };
         Ok(Linearised { observed: tangent(&rows)?, wanted: wanted.map(tangent).transpose()?, seeds, dimension })
-    }
-
-    /// Whether any solve is on a plane mesh, and whether any of those has a fractional power.
-    pub fn plane_solves(&self) -> (bool, bool) {
-        let terms = sorted(std::slice::from_ref(&self.potential), |term| !term.is_known());
-        let is_plane = |on: &Factorise| on.space.mesh.plane().is_some();
-        let fractional =
-            terms.iter().filter_map(Term::operation::<FractionalSolve>).any(|fraction| is_plane(&fraction.on));
-        (fractional || terms.iter().filter_map(Term::operation).any(is_plane), fractional)
     }
 }
 
@@ -179,6 +171,15 @@ impl Linearised {
         Plan::new(&[Term::concat(derive::adjoint(term, &weights, &self.inputs()))], &[weights])
     }
 
+    /// How many solves are on plane meshes; a fractional power has one for each pole.
+    pub fn plane_solves(&self) -> usize {
+        let roots: Vec<Term> = self.wanted.iter().chain([&self.observed]).cloned().collect();
+        let is_plane =
+            |factor: &Term| factor.bare().operation().is_some_and(|on: &Factorise| on.space.mesh.plane().is_some());
+        let terms = sorted(&roots, |term| !term.is_known());
+        terms.iter().filter(|term| !term.is_known() && term.args.first().is_some_and(is_plane)).count()
+    }
+
     /// The adjoint of the wanted term.
     pub fn wanted_adjoint(&self) -> Result<Plan> {
         self.transposed(self.wanted.as_ref().unwrap_or(&self.observed))
@@ -202,11 +203,15 @@ impl Linear for Linearised {
         jacobian::system(&self.observed, self.wanted.as_ref(), &self.seeds, self.dimension)
     }
 
-    fn has_little_fill(&self) -> bool {
-        let fills = |term: &Term| {
-            term.operation().is_some_and(LinearMap::is_dense)
-                || term.operation().is_some_and(|on: &Factorise| on.space.mesh.plane().is_some())
+    fn affordable_rank(&self, purpose: Purpose) -> usize {
+        let terms = sorted(std::slice::from_ref(&self.observed), |term| !term.is_known());
+        let least = match purpose {
+            _ if terms.iter().any(|term| term.operation().is_some_and(LinearMap::is_dense)) => 600,
+            Purpose::Conditional => 0,
+            _ if self.dimension <= 20_000 => 64,
+            _ => 16,
         };
-        !sorted(std::slice::from_ref(&self.observed), |term| !term.is_known()).iter().any(fills)
+        // In the plane, each solve adds a mesh's worth of states to every separator of the factor.
+        least.max((150.0 * (self.plane_solves() as f64).powf(1.5)) as usize)
     }
 }

@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 /// Up to this many entries, a solve for each is cheaper than a selected inverse.
 const FEW: usize = 16;
+/// Each adds a whole mesh to the sparse system, and a fractional power has about ten.
+const MOST_PLANE_SOLVES: usize = 4;
 
 struct Exact<'a> {
     gaussian: &'a Gaussian,
@@ -42,12 +44,15 @@ impl<'a> Exact<'a> {
         self.term.rewritten(|part| matches!(part.op, Op::Input(_)).then(|| centre(part))).settled()
     }
 
-    fn variance(&self) -> Result<Vec<f64>> {
+    /// `None` where it would take more solves than the draws do.
+    fn variance(&self, draws: usize) -> Result<Option<Vec<f64>>> {
         let linear = self.model.linearised(&self.gaussian.centre, Purpose::Exact, Some(&self.term))?;
-        // Each pole of a fractional power in the plane would add a whole mesh to the sparse system.
-        if self.term.len > FEW && !self.model.plane_solves().1 {
-            let [_, wanted] = Precision::new(linear.system()?, None)?.variances();
-            return Ok(wanted);
+        if self.term.len > FEW && linear.plane_solves() <= MOST_PLANE_SOLVES {
+            let [_, wanted] = Precision::new(linear.system()?, None)?.variances()?;
+            return Ok(Some(wanted));
+        }
+        if self.term.len > draws.max(FEW) {
+            return Ok(None);
         }
         use rayon::prelude::*;
         let entries: Vec<usize> = (0..self.term.len).collect();
@@ -63,7 +68,7 @@ impl<'a> Exact<'a> {
             };
             entries.iter().map(variance).collect::<Result<Vec<f64>>>()
         });
-        Ok(chunks.collect::<Result<Vec<_>>>()?.concat())
+        Ok(Some(chunks.collect::<Result<Vec<_>>>()?.concat()))
     }
 }
 
@@ -87,9 +92,10 @@ pub fn mean(draws: &Quantity) -> Result<Quantity> {
 
 pub fn sd(draws: &Quantity) -> Result<Quantity> {
     summarised(draws, Term::number(0.0), |drawn| {
-        let variance = match Exact::of(drawn) {
-            Some(exact) => Term::constant(&drawn.sample().cached(draws.term.key, || exact.variance())?),
-            None => Term::constant(&moments(drawn)?[1]),
+        let exact = Exact::of(drawn).map(|exact| drawn.sample().cached(draws.term.key, || exact.variance(drawn.count)));
+        let variance = match exact.transpose()?.as_deref() {
+            Some(Some(variance)) => Term::constant(variance),
+            _ => Term::constant(&moments(drawn)?[1]),
         };
         variance.then(Func::Sqrt).settled()
     })

@@ -1,20 +1,51 @@
 //! Numbers that start on a cache line, so that no vector load straddles two.
 
 use bytemuck::{Pod, Zeroable};
+use memmap2::MmapMut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Line([f64; 8]);
 
-#[derive(Clone, Default)]
 pub struct Buffer {
-    lines: Vec<Line>,
+    storage: Storage,
     len: usize,
 }
 
+enum Storage {
+    Heap(Vec<Line>),
+    /// On huge pages, without which a sweep over a large mesh waits for address translation.
+    Mapped(MmapMut, usize),
+}
+
+const HUGE_PAGE: usize = 2 << 20;
+
 impl Buffer {
     pub fn zeros(len: usize) -> Self {
-        Self { lines: vec![Line([0.0; 8]); len.div_ceil(8)], len }
+        // Buffers that all started on a page would compete for the same cache sets.
+        static MAPPED: AtomicUsize = AtomicUsize::new(0);
+        if 8 * len >= HUGE_PAGE
+            && let start = MAPPED.fetch_add(1, Relaxed) % 16 * 4416
+            && let Ok(bytes) = MmapMut::map_anon((start + 8 * len).next_multiple_of(HUGE_PAGE))
+        {
+            #[cfg(target_os = "linux")]
+            bytes.advise(memmap2::Advice::HugePage).ok();
+            return Self { storage: Storage::Mapped(bytes, start), len };
+        }
+        Self { storage: Storage::Heap(vec![Line([0.0; 8]); len.div_ceil(8)]), len }
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self { storage: Storage::Heap(Vec::new()), len: 0 }
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        Self::from(&self[..])
     }
 }
 
@@ -31,14 +62,20 @@ impl std::ops::Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[f64] {
-        &bytemuck::cast_slice(&self.lines)[..self.len]
+        match &self.storage {
+            Storage::Heap(lines) => &bytemuck::cast_slice(lines)[..self.len],
+            Storage::Mapped(bytes, start) => bytemuck::cast_slice(&bytes[*start..][..8 * self.len]),
+        }
     }
 }
 
 impl std::ops::DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [f64] {
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.len]
+        match &mut self.storage {
+            Storage::Heap(lines) => &mut bytemuck::cast_slice_mut(lines)[..self.len],
+            Storage::Mapped(bytes, start) => bytemuck::cast_slice_mut(&mut bytes[*start..][..8 * self.len]),
+        }
     }
 }
 

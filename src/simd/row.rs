@@ -105,6 +105,16 @@ impl<S: Simd> Row<S> {
         registers!(row, other => simd.select_f64s(simd.less_than_f64s(row, other), other, row))
     }
 
+    /// 1 in each lane where this is the greater, and -1 where it is the less.
+    #[inline(always)]
+    pub fn compared(self, other: Self) -> Self {
+        let (simd, row, one, zero) = (self.simd, self, self.simd.splat_f64s(1.0), self.simd.splat_f64s(0.0));
+        registers!(row, other => simd.sub_f64s(
+            simd.select_f64s(simd.less_than_f64s(other, row), one, zero),
+            simd.select_f64s(simd.less_than_f64s(row, other), one, zero)
+        ))
+    }
+
     #[inline(always)]
     pub fn sum(self) -> f64 {
         let mut total = Self::register(&self.values, 0);

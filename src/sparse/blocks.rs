@@ -1,15 +1,16 @@
 //! LDL' of a symmetric indefinite matrix of 2 by 2 blocks, whose diagonal blocks are safe pivots in any order.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::SymbolicSparseColMatRef;
-use faer::sparse::linalg::amd;
+use super::ordering::{adjacency, minimum_degree_ranks};
+use crate::base::{Result, interrupt};
+use crate::simd::{dispatch, math::fma};
+use pulp::Simd;
 
-/// Row by row.
+/// Column by column.
 pub type Block = [f64; 4];
 
 #[inline(always)]
 fn product(a: Block, b: Block) -> Block {
-    [a[0] * b[0] + a[1] * b[2], a[0] * b[1] + a[1] * b[3], a[2] * b[0] + a[3] * b[2], a[2] * b[1] + a[3] * b[3]]
+    [a[0] * b[0] + a[2] * b[1], a[1] * b[0] + a[3] * b[1], a[0] * b[2] + a[2] * b[3], a[1] * b[2] + a[3] * b[3]]
 }
 
 #[inline(always)]
@@ -30,37 +31,45 @@ pub struct Pattern {
     rows: Vec<u32>,
 }
 
-/// Lists of neighbours in one array.
-fn adjacency(size: usize, pairs: impl Iterator<Item = [u32; 2]> + Clone) -> (Vec<usize>, Vec<usize>) {
-    let mut starts = vec![0; size + 2];
-    pairs.clone().for_each(|[from, _]| starts[from as usize + 2] += 1);
-    (2..size + 2).for_each(|at| starts[at] += starts[at - 1]);
-    let mut lists = vec![0; starts[size + 1]];
-    for [from, to] in pairs {
-        lists[starts[from as usize + 1]] = to as usize;
-        starts[from as usize + 1] += 1;
-    }
-    starts.pop();
-    (starts, lists)
-}
-
-fn minimum_degree_ranks(size: usize, pairs: &[[u32; 2]]) -> Vec<u32> {
-    let (starts, lists) = adjacency(size, pairs.iter().map(|&[a, b]| [a.max(b), a.min(b)]));
-    let matrix = SymbolicSparseColMatRef::new_unsorted_checked(size, size, &starts, None, &lists);
-    let (mut order, mut rank) = (vec![0usize; size], vec![0usize; size]);
-    let mut stack = MemBuffer::new(amd::order_maybe_unsorted_scratch::<usize>(size, lists.len()));
-    amd::order_maybe_unsorted(&mut order, &mut rank, matrix, Default::default(), MemStack::new(&mut stack))
-        .expect("indices fit a usize");
-    rank.into_iter().map(|rank| rank as u32).collect()
-}
-
 impl Pattern {
     /// `pairs` are the off-diagonal blocks. `None` if the factor would have more than `limit` blocks.
     pub(super) fn new(size: usize, mut pairs: Vec<[u32; 2]>, limit: usize) -> Option<Self> {
         pairs.iter_mut().for_each(|pair| pair.sort_unstable());
         pairs.sort_unstable();
         pairs.dedup();
-        let rank = minimum_degree_ranks(size, &pairs);
+        let banded = Self::in_order(minimum_degree_ranks(size, &pairs), &pairs, limit)?;
+        Self::in_order(banded.interleaved_ranks(), &pairs, limit)
+    }
+
+    /// An order with the same fill in which neighbouring columns do not wait for one another, so that the CPU overlaps
+    /// them. It mixes only within stretches of a postorder, which keeps what they share in the cache.
+    fn interleaved_ranks(&self) -> Vec<u32> {
+        const STRETCH: u32 = 4096;
+        let size = self.rank.len();
+        let parent =
+            |at: usize| self.rows[self.starts[at]..self.starts[at + 1]].get(1).map_or(size, |&row| row as usize);
+        let (mut subtree, mut end) = (vec![1u32; size + 1], vec![size as u32; size + 1]);
+        (0..size).for_each(|at| subtree[parent(at)] += subtree[at]);
+        let mut stretch = vec![0; size + 1];
+        for at in (0..size).rev() {
+            end[at] = end[parent(at)] - 1;
+            stretch[at] = end[at] / STRETCH;
+            end[parent(at)] -= subtree[at];
+        }
+        let mut level = vec![0u32; size + 1];
+        for at in (0..size).filter(|&at| stretch[at] == stretch[parent(at)]) {
+            level[parent(at)] = level[parent(at)].max(level[at] + 1);
+        }
+        let mut order: Vec<u32> = (0..size as u32).collect();
+        order.sort_by_cached_key(|&at| {
+            (stretch[at as usize], level[at as usize], self.starts[at as usize + 1] - self.starts[at as usize])
+        });
+        (0..).zip(order).for_each(|(new, old)| end[old as usize] = new);
+        self.rank.iter().map(|&old| end[old as usize]).collect()
+    }
+
+    fn in_order(rank: Vec<u32>, pairs: &[[u32; 2]], limit: usize) -> Option<Self> {
+        let size = rank.len();
         let ranked = pairs.iter().map(|pair| pair.map(|variable| rank[variable as usize]));
         let (first, below) = adjacency(size, ranked.map(|[a, b]| [a.min(b), a.max(b)]));
 
@@ -104,7 +113,7 @@ impl Pattern {
     }
 
     /// Turns the lower triangle into L, with the inverse pivots on the diagonal. Returns ln |det|.
-    pub(super) fn factorise(&self, blocks: &mut [Block]) -> f64 {
+    pub(super) fn factorise(&self, blocks: &mut [Block]) -> Result<f64> {
         const NONE: u32 = u32::MAX;
         let size = self.rank.len();
         // Each finished column waits in the list of the next row that it updates.
@@ -112,6 +121,7 @@ impl Pattern {
         let (mut pivots, mut work) = (vec![[0.0; 4]; size], vec![[0.0; 4]; size]);
         let mut log_determinant = 0.0;
         for at in 0..size {
+            interrupt::check()?;
             let span = self.starts[at]..self.starts[at + 1];
             span.clone().for_each(|entry| work[self.rows[entry] as usize] = blocks[entry]);
             let mut enlist = |column: usize, entry: usize, waiting: &mut [u32], cursor: &mut [usize]| {
@@ -142,34 +152,19 @@ impl Pattern {
                 .for_each(|entry| blocks[entry] = product(work[self.rows[entry] as usize], inverse));
             enlist(at, span.start + 1, &mut waiting, &mut cursor);
         }
-        log_determinant
+        Ok(log_determinant)
     }
 
     /// `values` is in elimination order.
     pub(super) fn solve(&self, blocks: &[Block], values: &mut [[f64; 2]]) {
-        let column = |span: &[usize]| self.rows[span[0] + 1..span[1]].iter().zip(&blocks[span[0] + 1..span[1]]);
-        for (at, span) in self.starts.windows(2).enumerate() {
-            let [x, y] = values[at];
-            for (&row, block) in column(span) {
-                let target = &mut values[row as usize];
-                *target = [target[0] - (block[0] * x + block[1] * y), target[1] - (block[2] * x + block[3] * y)];
-            }
-        }
-        for (at, span) in self.starts.windows(2).enumerate().rev() {
-            let ([x, y], inverse) = (values[at], blocks[span[0]]);
-            let mut sum = [inverse[0] * x + inverse[2] * y, inverse[1] * x + inverse[3] * y];
-            for (&row, block) in column(span).rev() {
-                let [x, y] = values[row as usize];
-                sum = [sum[0] - (block[0] * x + block[2] * y), sum[1] - (block[1] * x + block[3] * y)];
-            }
-            values[at] = sum;
-        }
+        dispatch!(substitute(self, blocks, values))
     }
 
     /// The inverse's blocks on the factor's pattern, by Takahashi's recurrence.
-    pub(super) fn selected_inverse(&self, blocks: &[Block]) -> Vec<Block> {
+    pub(super) fn selected_inverse(&self, blocks: &[Block]) -> Result<Vec<Block>> {
         let mut inverse = vec![[0.0; 4]; blocks.len()];
         for span in self.starts.windows(2).rev() {
+            interrupt::check()?;
             for entry in span[0] + 1..span[1] {
                 let mut known = self.starts[self.rows[entry] as usize];
                 let mut sum = product(inverse[known], blocks[entry]);
@@ -188,6 +183,27 @@ impl Pattern {
                 .for_each(|entry| subtract(&mut diagonal, product(transposed(blocks[entry]), inverse[entry])));
             inverse[span[0]] = diagonal;
         }
-        inverse
+        Ok(inverse)
+    }
+}
+
+#[inline(always)]
+fn substitute<S: Simd>(_: S, pattern: &Pattern, blocks: &[Block], values: &mut [[f64; 2]]) {
+    let column = |span: &[usize]| pattern.rows[span[0] + 1..span[1]].iter().zip(&blocks[span[0] + 1..span[1]]);
+    for (at, span) in pattern.starts.windows(2).enumerate() {
+        let [x, y] = values[at].map(|value| -value);
+        for (&row, block) in column(span) {
+            let target = &mut values[row as usize];
+            *target = std::array::from_fn(|k| fma::<S>(block[k], x, fma::<S>(block[k + 2], y, target[k])));
+        }
+    }
+    for (at, span) in pattern.starts.windows(2).enumerate().rev() {
+        let (own, inverse) = (values[at], blocks[span[0]]);
+        let mut sums: Block = std::array::from_fn(|k| inverse[k] * own[k % 2]);
+        for (&row, block) in column(span) {
+            let known = values[row as usize];
+            sums = std::array::from_fn(|k| fma::<S>(-block[k], known[k % 2], sums[k]));
+        }
+        values[at] = [sums[0] + sums[1], sums[2] + sums[3]];
     }
 }

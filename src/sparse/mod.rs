@@ -2,6 +2,7 @@
 
 mod blocks;
 mod csr;
+pub mod ordering;
 mod precision;
 
 pub use csr::Csr;

@@ -32,9 +32,9 @@ impl System {
     /// off-diagonal entries only one comes.
     fn for_each_entry(&self, by_source: &Csr, mut emit: impl FnMut(u32, u32, usize, f64)) {
         for (row, column, value) in self.states.entries() {
-            emit(row, column, 2, value);
+            emit(row, column, 1, value);
             if row == column {
-                emit(row, column, 1, value);
+                emit(row, column, 2, value);
             }
         }
         for (matrix, place, sign) in [(&self.observed, 0, 1.0), (by_source, 3, -1.0), (&self.wanted, 0, 0.0)] {
@@ -60,8 +60,8 @@ pub struct Analysis {
 
 pub struct Precision {
     system: System,
-    /// `B'`, with its columns in elimination order.
-    by_source: Csr,
+    /// The entries of `B'` and of `O`, with the states in elimination order.
+    ranked: [Vec<(u32, u32, f64)>; 2],
     analysis: Arc<Analysis>,
     blocks: Vec<Block>,
     pub log_determinant: f64,
@@ -81,16 +81,15 @@ impl Precision {
         system.for_each_entry(&by_source, |_, _, _, value| {
             numbers[targets.next().map_or(0, |&target| target as usize)] += value
         });
-        let log_determinant = analysis.pattern.factorise(&mut blocks) - 2.0 * system.log_determinant_of_states;
+        let log_determinant = analysis.pattern.factorise(&mut blocks)? - 2.0 * system.log_determinant_of_states;
         if !log_determinant.is_finite() {
             return Err(fault!("the posterior's curvature overflowed")
                 .hint("a noise sd is tiny against its prior: check the units"));
         }
-        let mut ranked = Csr::new(by_source.width);
-        (0..by_source.height()).for_each(|at| {
-            ranked.push(by_source.row(at).map(|(state, value)| (analysis.pattern.rank[state as usize], value)))
+        let ranked = [&by_source, &system.observed].map(|matrix| {
+            matrix.entries().map(|(row, state, value)| (row, analysis.pattern.rank[state as usize], value)).collect()
         });
-        Ok(Self { system, by_source: ranked, analysis, blocks, log_determinant })
+        Ok(Self { system, ranked, analysis, blocks, log_determinant })
     }
 
     fn analyse(system: &System, by_source: &Csr, key: Key) -> Result<Analysis> {
@@ -115,26 +114,20 @@ impl Precision {
         let pattern = &self.analysis.pattern;
         work.clear();
         work.resize(pattern.rank.len(), [0.0; 2]);
-        for (at, weight) in w.iter().enumerate() {
-            self.system
-                .observed
-                .row(at)
-                .for_each(|(state, value)| work[pattern.rank[state as usize] as usize][0] += value * weight);
+        let [sources, observed] = &self.ranked;
+        if !w.is_empty() {
+            observed.iter().for_each(|&(at, state, value)| work[state as usize][0] += value * w[at as usize]);
         }
-        for (at, g) in z.iter().enumerate() {
-            self.by_source.row(at).for_each(|(state, value)| work[state as usize][1] += value * g);
-        }
+        sources.iter().for_each(|&(at, state, value)| work[state as usize][1] += value * z[at as usize]);
         pattern.solve(&self.blocks, work);
-        for (at, z) in z.iter_mut().enumerate() {
-            *z += self.by_source.row(at).map(|(state, value)| value * work[state as usize][1]).sum::<f64>();
-        }
+        sources.iter().for_each(|&(at, state, value)| z[at as usize] += value * work[state as usize][1]);
     }
 
     /// The posterior variances of the observed rows and of the wanted ones.
-    pub fn variances(&self) -> [Vec<f64>; 2] {
+    pub fn variances(&self) -> Result<[Vec<f64>; 2]> {
         let pattern = &self.analysis.pattern;
-        let inverse = pattern.selected_inverse(&self.blocks);
-        [&self.system.observed, &self.system.wanted].map(|rows| {
+        let inverse = pattern.selected_inverse(&self.blocks)?;
+        Ok([&self.system.observed, &self.system.wanted].map(|rows| {
             let variance = |at: usize| {
                 let against = |(i, left): (u32, f64)| {
                     rows.row(at).map(|(j, right)| left * right * inverse[pattern.place(i, j).0][0]).sum::<f64>()
@@ -142,7 +135,7 @@ impl Precision {
                 rows.row(at).map(against).sum::<f64>().max(0.0)
             };
             (0..rows.height()).map(variance).collect()
-        })
+        }))
     }
 }
 
@@ -196,7 +189,7 @@ mod tests {
             precision.solve(&mut z, &[2.0; 12], &mut Vec::new());
             let expected = &covariance * (Mat::<f64>::ones(20, 1) + jacobian.transpose() * Mat::full(12, 1, 2.0));
             assert!((0..20).all(|k| (z[k] - expected[(k, 0)]).abs() < 1e-12));
-            for (found, rows) in precision.variances().iter().zip([jacobian, wanted]) {
+            for (found, rows) in precision.variances().unwrap().iter().zip([jacobian, wanted]) {
                 let expected = &rows * &covariance * rows.transpose();
                 assert!(found.iter().enumerate().all(|(k, variance)| (variance - expected[(k, k)]).abs() < 1e-12));
             }

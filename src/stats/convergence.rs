@@ -1,8 +1,8 @@
 //! Rank-normalised split R-hat, and bulk and tail effective sample sizes (Vehtari, Gelman, Simpson, Carpenter
 //! and Bürkner, 2021).
 
-use super::special::normal_quantile;
-use super::summary::variance;
+use super::ranks::Ranks;
+use super::summary::{quantile, variance};
 use crate::simd::{dispatch, dot_with, extent, sum_with};
 use pulp::Simd;
 
@@ -23,12 +23,8 @@ pub const FEWEST_DRAWS: usize = 8;
 pub struct Judge {
     chains: usize,
     half: usize,
-    /// The normal score of each doubled rank, so that ties have one too.
-    scores: Vec<f64>,
     split: Vec<f64>,
-    sorted: Vec<(f64, u32)>,
-    folded: Vec<(f64, u32)>,
-    buckets: Vec<u32>,
+    ranks: Ranks,
     series: Vec<f64>,
 }
 
@@ -36,11 +32,7 @@ impl Judge {
     pub fn new(chains: usize, draws_per_chain: usize) -> Self {
         let half = draws_per_chain / 2;
         let count = 2 * chains * half;
-        let scores = (0..2 * count)
-            .map(|doubled| normal_quantile((doubled as f64 / 2.0 + 0.625) / (count as f64 + 0.25)))
-            .collect();
-        let (split, sorted) = (vec![0.0; count], vec![(0.0, 0); count]);
-        Self { chains, half, scores, series: split.clone(), split, folded: sorted.clone(), sorted, buckets: Vec::new() }
+        Self { chains, half, split: vec![0.0; count], ranks: Ranks::new(count), series: vec![0.0; count] }
     }
 
     fn split(&mut self, values: &[f64]) {
@@ -58,30 +50,21 @@ impl Judge {
         if most - least <= 1e-13 * most.abs().max(least.abs()) {
             return Convergence { rhat: 1.0, bulk: count as f64, tail: count as f64, constant: true };
         }
-        self.sort(least, most);
-        normal_scores(&self.sorted, &self.scores, &mut self.series);
+        self.series.copy_from_slice(&self.split);
+        self.ranks.normalise(&mut self.series, (least, most));
         let (bulk_rhat, bulk) = dispatch!(mixing(&mut self.series, self.half, true));
 
-        let median = (self.sorted[count / 2 - 1].0 + self.sorted[count / 2].0) / 2.0;
-        let (mut below, mut above) = (count / 2, count / 2);
-        for folded in &mut self.folded {
-            let left =
-                below.checked_sub(1).map_or((f64::INFINITY, 0), |at| (median - self.sorted[at].0, self.sorted[at].1));
-            let right = self.sorted.get(above).map_or((f64::INFINITY, 0), |&(value, at)| (value - median, at));
-            let goes_left = left.0 < right.0;
-            *folded = std::hint::select_unpredictable(goes_left, left, right);
-            (below, above) = (below - usize::from(goes_left), above + usize::from(!goes_left));
-        }
-        normal_scores(&self.folded, &self.scores, &mut self.series);
+        let median = (self.ranks.nth(count / 2 - 1) + self.ranks.nth(count / 2)) / 2.0;
+        // Splitting leaves out the middle draw of an odd chain, but the quantiles count it.
+        let cuts = [0.05, 0.95].map(|level| match values.len() == count {
+            true => self.ranks.nth((level * (count - 1) as f64) as usize),
+            false => quantile(&mut values.to_vec(), level),
+        });
+        self.series.iter_mut().zip(&self.split).for_each(|(folded, value)| *folded = (value - median).abs());
+        self.ranks.normalise(&mut self.series, (0.0, (most - median).max(median - least)));
         let (folded_rhat, _) = dispatch!(mixing(&mut self.series, self.half, false));
 
-        let [low, high] = [0.05, 0.95].map(|level| {
-            // Splitting leaves out the middle draw of an odd chain, but the quantile counts it.
-            let cut = if values.len() == count {
-                self.sorted[(level * (count - 1) as f64) as usize].0
-            } else {
-                super::summary::quantile(&mut values.to_vec(), level)
-            };
+        let [low, high] = cuts.map(|cut| {
             self.series.iter_mut().zip(&self.split).for_each(|(inside, &value)| *inside = f64::from(value <= cut));
             dispatch!(mixing(&mut self.series, self.half, true)).1
         });
@@ -92,44 +75,6 @@ impl Judge {
     pub fn error_of_mean(&mut self, values: &[f64]) -> f64 {
         self.split(values);
         (variance(values) / dispatch!(mixing(&mut self.split, self.half, true)).1).sqrt()
-    }
-
-    /// Draws are spread smoothly, so dealing them into buckets all but sorts them.
-    fn sort(&mut self, least: f64, most: f64) {
-        let last = 2 * self.split.len();
-        let per_unit = last as f64 / (most - least);
-        let bucket = |value: f64| (((value - least) * per_unit) as u32 as usize).min(last);
-        self.buckets.clear();
-        self.buckets.resize(last + 1, 0);
-        self.split.iter().for_each(|&value| self.buckets[bucket(value)] += 1);
-        let (mut total, mut fullest) = (0, 0);
-        for count in &mut self.buckets {
-            (fullest, *count, total) = (fullest.max(*count), total, total + *count);
-        }
-        for (at, &value) in self.split.iter().enumerate() {
-            let next = &mut self.buckets[bucket(value)];
-            self.sorted[*next as usize] = (value, at as u32);
-            *next += 1;
-        }
-        if fullest > 64 {
-            return self.sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        }
-        for at in 1..self.sorted.len() {
-            let (entry, mut hole) = (self.sorted[at], at);
-            while hole > 0 && self.sorted[hole - 1].0 > entry.0 {
-                self.sorted[hole] = self.sorted[hole - 1];
-                hole -= 1;
-            }
-            self.sorted[hole] = entry;
-        }
-    }
-}
-
-fn normal_scores(sorted: &[(f64, u32)], scores: &[f64], series: &mut [f64]) {
-    let mut rank = 0;
-    for tied in sorted.chunk_by(|a, b| a.0 == b.0) {
-        tied.iter().for_each(|&(_, at)| series[at as usize] = scores[2 * rank + tied.len() - 1]);
-        rank += tied.len();
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod convergence;
 mod draws;
+mod ranks;
 pub mod special;
 pub mod summary;
 
