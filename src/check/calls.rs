@@ -51,7 +51,9 @@ impl Checker {
         };
         let (argument, kind) = match callee.ty.kind {
             Kind::Unknown => (argument, Kind::Unknown),
-            Kind::Field | Kind::Number if callee.ty.subject != Subject::Absent => return Err(not_pointwise()),
+            Kind::Field | Kind::Number if callee.ty.subject != Subject::Absent => {
+                return Err(not_pointwise().hint("a condition is written `p = 1 at G.a`"));
+            }
             Kind::Field => {
                 let points =
                     self.require(argument, &[Kind::Point, Kind::Points], &[Stage::Known], "where a field is taken");
@@ -63,7 +65,7 @@ impl Checker {
                     && (argument.ty.subject != Subject::Itself || self.in_condition) =>
             {
                 return fault!("a derivative applies only to the unknown, in the equation of its `solve`")
-                    .hint("for `L(L(p))`, write `(L^2)(p)`")
+                    .hint("for a condition or a reading, use `flux` or `flow`; for `L(L(p))`, write `(L^2)(p)`")
                     .into();
             }
             Kind::Operator => (argument, Kind::Form),
@@ -242,8 +244,16 @@ impl Checker {
             "extreme" => Type::from_parts(Kind::Number, &given)?,
             "count" => Kind::Number.into(),
             "verdict" => Type { logical: true, ..Type::from_parts(Kind::Number, &given)? },
-            "summary" if first.stage == Stage::Draws || first.kind == Kind::Unknown => like_first(Stage::Known),
-            "summary" => Kind::Number.into(),
+            "quantiles" if second.is_some_and(|levels| levels.kind == Kind::Vector) => match first.kind {
+                Kind::Vector | Kind::Field | Kind::Matrix if first.stage == Stage::Draws => {
+                    return Err(fault!("{} takes one `level` at a time", first.describe()));
+                }
+                _ => Kind::Vector.into(),
+            },
+            "summary" | "quantiles" if first.stage == Stage::Draws || first.kind == Kind::Unknown => {
+                like_first(Stage::Known)
+            }
+            "summary" | "quantiles" => Kind::Number.into(),
             "divergence" => Type::from_parts(
                 [(Kind::Gradient, Kind::Operator), (Kind::Flow, Kind::Form)]
                     .iter()
@@ -342,8 +352,14 @@ fn at_points(points: Kind) -> Kind {
 
 /// The kinds that go together in `plot(x, y, truth)`.
 fn plotted(x: &Type, y: Option<&Type>, truth: Option<&Type>) -> Result<Type> {
-    if y.is_some() && !(x.is(&[Kind::Vector]) && x.stage == Stage::Known) {
-        return Err(fault!("with `y`, `x` must be a known vector, but it is {}", x.describe()));
+    let is_scattered = |ty: &Type| ty.is(&[Kind::Number]) && (ty.stage == Stage::Draws || ty.kind == Kind::Unknown);
+    if let Some(y) = y
+        && !(x.is(&[Kind::Vector]) && x.stage == Stage::Known && y.is(&[Kind::Vector]))
+        && !(is_scattered(x) && is_scattered(y))
+    {
+        return fault!("{} cannot be plotted against {}", y.describe(), x.describe())
+            .hint("plot a vector against a known vector, or one number's draws against another's")
+            .into();
     }
     match truth.filter(|truth| x.kind != Kind::Unknown && !(x.kind.is_numeric() && truth.is(&[Kind::Number, x.kind]))) {
         Some(truth) => Err(fault!("the truth is {}, but what is plotted is {}", truth.kind.phrase(), x.kind.phrase())),

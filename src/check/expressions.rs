@@ -57,13 +57,16 @@ impl Checker {
                 let fault = fault!("{what} must be {}, but {subject} is {}", either(kinds), ty.kind.phrase());
                 match ty.kind {
                     Kind::Field if kinds.contains(&Kind::Vector) => fault.hint("take the field at points, as in `p(sites)` or `p(nodes(M))`"),
-                    Kind::Graph if kinds.contains(&Kind::Mesh) => fault.hint("make a mesh of it with `mesh(G, h = )`"),
+                    Kind::Number | Kind::Vector if kinds.contains(&Kind::Point) => fault.hint("make points from coordinates with `locate(G, xs, ys)`"),
+Kind::Graph if kinds.contains(&Kind::Mesh) => fault.hint("make a mesh of it with `mesh(G, h = )`"),
                     Kind::Posterior | Kind::State if kinds.contains(&Kind::Field) => fault.hint(format!("pick a name in it, as in `{name}.u`")),
                     _ => fault,
                 }
             }
             stage if stages.contains(&stage) || (ty.kind == Kind::Unknown && stage == Stage::Known) => return typed,
-            Stage::Random => fault!("{subject} is random, so it has no value here")
+            Stage::Random if what.ends_with("of `mean`") => fault!("{subject} is random, so it has no draws here").hint(format!("take `mean(post.{name})`; in a model, `average` is the mean of the entries")),
+Stage::Random if what.ends_with("of `point`") || what.ends_with("of `locate`") => fault!("{subject} is random, but a place must be known").hint("a source at an unknown place can be a bump, such as `exp(-(x - s)^2 / w^2)`"),
+Stage::Random => fault!("{subject} is random, so it has no value here")
                 .hint(format!("it depends on a `prior` or an `observe`; a state or a posterior gives it one: `simulate().{name}`, `post.{name}`")),
             Stage::Draws => fault!("{what} must have one value, but {subject} is draws").hint("summarise them with `mean`, `sd` or `quantile`"),
             Stage::Known => fault!("{what} must be draws, but {subject} has one value").hint("draws come from `post.NAME` and `sample`"),

@@ -3,7 +3,7 @@
 use super::core::Core;
 use super::types::Subject;
 use super::{Checker, Kind, Stage, Type, Typed};
-use crate::base::{Result, fault};
+use crate::base::{Fault, Result, fault};
 use crate::syntax::Span;
 use crate::syntax::ast::{Binary, Expr, Unary};
 
@@ -78,7 +78,17 @@ fn result(binary: Binary, a: &Type, b: &Type) -> Result<Type> {
             Stage::Known if b.subject == Subject::Absent => Type::from_parts(Kind::Operator, both),
             _ => fault!("an operator's power must be known").hint("compare several values in a `study`").into(),
         },
-        _ => Err(fault!("`{}` does not work on {} and {}", binary.symbol(), a.kind.phrase(), b.kind.phrase())),
+        _ => {
+            let hint = match both.map(|ty| ty.kind) {
+                kinds if kinds.contains(&Kind::Flow) => {
+                    Some("a gradient stands only inside `div`; there is no advection")
+                }
+                kinds if kinds.contains(&Kind::Text) && binary == Add => Some("`text(x)` makes a number into text"),
+                _ => None,
+            };
+            let fault = fault!("`{}` does not work on {} and {}", binary.symbol(), a.kind.phrase(), b.kind.phrase());
+            Err(Fault { hint: hint.map(String::from), ..fault })
+        }
     }
 }
 

@@ -78,7 +78,8 @@ impl Attributes {
     }
 
     pub fn get(&self, name: &str) -> Option<&[serde_json::Value]> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, cells)| &cells[..])
+        let loosely = || self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        self.0.iter().find(|(known, _)| known == name).or_else(loosely).map(|(_, cells)| &cells[..])
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -107,6 +108,11 @@ pub struct Parts {
     pub zero_length_pieces: usize,
     /// Features of the file that were points or had no geometry.
     pub without_lines: usize,
+    /// Lines whose heights were ignored, because others have none.
+    pub flattened: usize,
+    /// The ids of vertices that were merged into others, with those others.
+    #[serde(skip)]
+    pub aliases: Vec<(String, u32)>,
 }
 
 impl Parts {
@@ -202,21 +208,35 @@ impl Graph {
     }
 
     pub fn vertex_named(&self, id: &str) -> Result<u32> {
-        let index = || (0..self.vertices.len()).map(|at| (self.vertex_label(at), at as u32)).collect();
+        let index = || {
+            self.aliases
+                .iter()
+                .cloned()
+                .chain((0..self.vertices.len()).map(|at| (self.vertex_label(at), at as u32)))
+                .collect()
+        };
         let ids = self.vertex_ids.get_or_init(index);
         ids.get(id).copied().ok_or_else(|| fault!("the graph has no vertex `{id}`").suggest(id, ids.keys()))
     }
 
-    pub fn edge_named(&self, id: &str) -> Result<u32> {
-        let ids = self.edge_ids.get_or_init(|| {
+    pub fn has_edge(&self, id: &str) -> bool {
+        self.edge_ids().contains_key(id)
+    }
+
+    fn edge_ids(&self) -> &HashMap<String, Vec<u32>> {
+        self.edge_ids.get_or_init(|| {
             let mut ids: HashMap<_, Vec<_>> = HashMap::new();
             (0..self.edges.len()).for_each(|at| ids.entry(self.edge_label(at)).or_default().push(at as u32));
             ids
-        });
+        })
+    }
+
+    pub fn edge_named(&self, id: &str) -> Result<u32> {
+        let ids = self.edge_ids();
         match ids.get(id).map(Vec::as_slice) {
             Some(&[edge]) => Ok(edge),
             Some(edges) => fault!("{} edges have the id `{id}`", edges.len())
-                .hint("pick one by position with `edges(G)[i]`")
+                .hint("pick one with `edges(G)[i]`. If the edge was split, take `s = point(...)` on the graph as it was read, and then `locate(G, x(s), y(s))`")
                 .into(),
             None => Err(fault!("the graph has no edge `{id}`").suggest(id, ids.keys())),
         }

@@ -19,6 +19,12 @@ fn rebuild(mut parts: Parts, edges: Vec<usize>, mut sets: UnionFind, keep_vertex
     parts.edge_attributes = parts.edge_attributes.select(&edges);
     // Numbers serve as ids, so they are pinned before anything shifts.
     let pinned = |id: &Option<String>, at: usize| id.clone().or_else(|| Some((at + 1).to_string()));
+    let merged = (0..count as u32)
+        .filter(|&at| sets.root(at) != at)
+        .filter_map(|at| Some((pinned(&parts.vertices[at as usize].id, at as usize)?, at)));
+    parts.aliases.extend(merged.collect::<Vec<_>>());
+    parts.aliases.retain(|&(_, at)| keep_vertex(sets.root(at) as usize));
+    parts.aliases.iter_mut().for_each(|(_, at)| *at = number[sets.root(*at) as usize]);
     parts.vertices =
         kept.iter().map(|&at| Vertex { id: pinned(&parts.vertices[at].id, at), ..parts.vertices[at] }).collect();
     let renumbered = |at: usize| {

@@ -35,7 +35,7 @@ pub trait Walker: Send {
 
     fn state(&mut self) -> &mut Self::State;
     /// A step that is interrupted leaves the state as it was.
-    fn step(&mut self, index: usize) -> Result<()>;
+    fn step(&mut self) -> Result<()>;
     fn position(&mut self) -> Result<&[f64]>;
 }
 
@@ -82,7 +82,7 @@ impl Leg {
         let (mut kept, mut stride, mut looked_at) = (self.kept_after(done), 1, Instant::now());
         while done < self.steps {
             for _ in 0..stride.min(self.steps - done) {
-                match walker.step(done) {
+                match walker.step() {
                     Err(_) if interrupt::requested() => break,
                     outcome => outcome?,
                 }

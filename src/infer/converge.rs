@@ -152,6 +152,6 @@ fn unconverged(goal: &Goal, all: &[Convergence], spent: f64) -> crate::base::Fau
     };
     let (rhat, ess, spent, budget) =
         (digits(rhat.min(1e6), 4), bulk.min(tail).floor(), grouped(spent as usize), grouped(goal.budget));
-    fault!("the posterior does not converge within the budget of {budget} evaluations: R-hat is {rhat} and ESS {ess} after {spent}")
+    fault!("the posterior will not converge within the budget of {budget} evaluations: after {spent}, R-hat is {rhat} and ESS {ess}")
         .hint(format!("{advice}. To look at the draws anyway, give the method `keep = true`"))
 }

@@ -4,14 +4,15 @@
 use super::chain::Walker;
 use super::converge::Run;
 use super::curvature::{Curvature, Work};
-use super::optimise::minimise_few;
+use super::optimise::{Minimum, minima};
+use super::proposal::Proposal;
 use super::{Context, Figures, Fit, Function, Gaussian, Goal, Model, Output, Purpose, feasible, potential};
 use crate::base::hash::substream;
 use crate::base::{Result, fault, interrupt};
 use crate::simd::{Random, blend, dot, fill_normal, seeded};
 
 use crate::stats::special::{normal_cdf, normal_density};
-use faer::{Col, Mat, Side};
+use faer::Col;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -70,20 +71,20 @@ impl<'a> Conditioner<'a> {
         self.given(values).map_or(f64::INFINITY, |given| weight * dot(values, values) / 2.0 - given.log_likelihood)
     }
 
-    fn optimum(&mut self, weight: f64) -> Result<(Vec<f64>, f64, Mat<f64>)> {
+    fn optima(&mut self, weight: f64) -> Result<Vec<Minimum>> {
         let mut random = seeded(0);
         let start =
             feasible(self.model, |attempt, z| fill_normal(&mut random, if attempt == 0 { &mut [] } else { z }))?;
         let start: Vec<f64> = self.parameters.iter().map(|&at| start[at]).collect();
         self.given(&start)?;
-        minimise_few(|values| self.objective(values, weight), &start)
+        minima(|values| self.objective(values, weight), &start)
     }
 }
 
 /// The unknowns at the parameters of greatest likelihood, and that log-likelihood.
 pub fn maximum_likelihood(model: &dyn Model, parameters: &[usize]) -> Result<(Vec<f64>, f64)> {
     let mut conditioner = Conditioner::new(model, parameters)?;
-    let values = if parameters.is_empty() { Vec::new() } else { conditioner.optimum(0.0)?.0 };
+    let values = if parameters.is_empty() { Vec::new() } else { conditioner.optima(0.0)?.swap_remove(0).at };
     let given = conditioner.given(&values)?;
     Ok((given.mean.clone(), given.log_likelihood))
 }
@@ -94,30 +95,6 @@ pub fn closed_form(model: &dyn Model) -> Result<Fit> {
 
     let figures = Figures { centre: Some(mean.clone()), log_evidence: Some(log_likelihood), ..Figures::default() };
     Ok(Fit { gaussian: Some(Gaussian { centre: mean, curvature }), figures, ..Fit::default() })
-}
-
-/// A multivariate Student law for independent proposals.
-struct Proposal {
-    centre: Col<f64>,
-    root: Mat<f64>,
-}
-
-const FREEDOM: f64 = 7.0;
-
-impl Proposal {
-    fn new(centre: Col<f64>, covariance: &Mat<f64>) -> Option<Self> {
-        Some(Self { centre, root: covariance.llt(Side::Lower).ok()?.L().to_owned() })
-    }
-
-    fn log_density(&self, values: &[f64]) -> f64 {
-        let (size, mut white) = (values.len() as f64, faer::ColRef::from_slice(values) - &self.centre);
-        self.root.solve_lower_triangular_in_place(white.as_mut());
-        let constant =
-            libm::lgamma((FREEDOM + size) / 2.0) - libm::lgamma(FREEDOM / 2.0) - size / 2.0 * (FREEDOM / 2.0).ln();
-        let volume: f64 = self.root.diagonal().column_vector().iter().map(|entry| entry.ln()).sum();
-        // Like the prior's density here, this leaves out the powers of 2 pi.
-        constant - volume - (FREEDOM + size) / 2.0 * (white.squared_norm_l2() / FREEDOM).ln_1p()
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -160,22 +137,12 @@ impl Walker for Chain<'_> {
         &mut self.state
     }
 
-    fn step(&mut self, _: usize) -> Result<()> {
+    fn step(&mut self) -> Result<()> {
         let now = self.current()?.log_likelihood;
         let (state, proposal) = (&mut self.state, &self.proposal);
-        let (mut white, unused) = (vec![0.0; state.values.len() + FREEDOM as usize], state.random.clone());
-        fill_normal(&mut state.random, &mut white);
-        let (white, spare) = white.split_at(state.values.len());
+        let unused = state.random.clone();
         let walks = state.random.random::<f64>() < self.walk_share;
-        let (origin, scale) = match walks {
-            true => (
-                faer::ColRef::from_slice(&state.values),
-                2.0 / (white.len() as f64).sqrt() * state.random.random_range(0.2..1.2),
-            ),
-            false => (proposal.centre.as_ref(), (FREEDOM / dot(spare, spare)).sqrt()),
-        };
-        let values: Vec<f64> =
-            (origin + scale * (&proposal.root * faer::ColRef::from_slice(white))).iter().copied().collect();
+        let values = proposal.draw(&mut state.random, walks.then_some(&state.values));
         let weight = |values: &[f64], log_likelihood: f64| {
             log_likelihood - dot(values, values) / 2.0 - if walks { 0.0 } else { proposal.log_density(values) }
         };
@@ -218,28 +185,28 @@ fn importance(run: &Run<Chain>) -> (f64, Vec<(Col<f64>, f64)>) {
 }
 
 pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Context) -> Result<Fit> {
-    let (mode, _, root) = Conditioner::new(model, parameters)?.optimum(1.0)?;
-    let mut covariance = &root * root.transpose();
+    let modes = Conditioner::new(model, parameters)?.optima(1.0)?;
     let flat = || fault!("the parameters' posterior has no usable curvature at its mode").hint("use `hmc()`");
-    let mut proposal = Arc::new(Proposal::new(Col::from_fn(mode.len(), |k| mode[k]), &covariance).ok_or_else(flat)?);
+    let mut proposal = Arc::new(Proposal::around(&modes).ok_or_else(flat)?);
     let chain = |number: usize| {
         let random = seeded(substream(context.seed, ("exact", number)));
-        let state = State { values: mode.clone(), evaluations: 0, tried: Vec::new(), accepted: 0, random };
+        let state = State {
+            values: modes[number % modes.len()].at.clone(),
+            evaluations: 0,
+            tried: Vec::new(),
+            accepted: 0,
+            random,
+        };
         let (conditioner, z) = (Conditioner::new(model, parameters)?, vec![0.0; model.dimension()]);
         Ok(Chain { conditioner, proposal: proposal.clone(), walk_share: 0.05, current: None, z, state })
     };
     let mut run = Run::new(model, context, (0..goal.chains).map(chain).collect::<Result<_>>()?);
-    // The proposal is refitted to the weighted proposals, with the old covariance worth a few of them.
+
     for round in 0..5 {
         run.advance((160usize << round).div_ceil(goal.chains), 0)?;
         let (_, shares) = importance(&run);
         let effective = 1.0 / shares.iter().map(|(_, share)| share * share).sum::<f64>();
-        let centre = shares.iter().fold(Col::zeros(mode.len()), |sum, (values, share)| sum + *share * values);
-        let kept = 2.0 * mode.len() as f64 / (2.0 * mode.len() as f64 + effective);
-        covariance = shares.iter().fold(faer::Scale(kept) * covariance, |sum, (values, share)| {
-            sum + faer::Scale((1.0 - kept) * share) * ((values - &centre) * (values - &centre).transpose())
-        });
-        proposal = Proposal::new(centre, &covariance).map_or(proposal, Arc::new);
+        proposal = Arc::new(proposal.refitted(&shares));
         let fits = effective > 0.4 * shares.len() as f64;
         for chain in &mut run.walkers {
             (chain.proposal, chain.walk_share, chain.state.accepted) =

@@ -4,14 +4,14 @@
 use super::chain::Walker;
 use super::converge::{Run, worst};
 use super::curvature::{Curvature, Work};
-use super::optimise::{Descent, Point};
+use super::modes::{self, Modes};
 use super::{Context, Figures, Fit, Function, Goal, Model, Output, Purpose, potential};
 use crate::base::Result;
 use crate::base::hash::substream;
-use crate::simd::{Buffer, Random, blend, dot, fill_normal, seeded};
+use crate::simd::{Buffer, Random, blend, dot, seeded};
 use crate::stats::convergence::Convergence;
 use rand::RngExt;
-use rayon::prelude::*;
+
 use serde::{Deserialize, Serialize};
 use std::f64::consts::FRAC_PI_2;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ struct Geometry {
     centre: Buffer,
     curvature: Curvature,
     motion: Motion,
+    /// Empty unless there are several.
+    modes: Vec<Vec<f64>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,20 +83,21 @@ struct Chain {
 }
 
 impl Chain {
-    fn evaluate(&mut self) {
+    /// Tells whether the model could be evaluated `there`.
+    fn evaluate(&mut self) -> bool {
         let Position { z, value, pull } = &mut self.there;
         self.state.gradients += 1;
         *value = potential(&mut *self.function, z) + dot(z, z) / 2.0;
         pull.copy_from_slice(self.function.output(1));
         blend(pull, 1.0, z, 1.0);
         self.geometry.curvature.solve(pull, &mut self.work);
+        (*value + dot(pull, pull)).is_finite()
     }
 
     /// Moves the chain to `z`, if the model can be evaluated there.
     fn settle_at(&mut self, z: &[f64]) -> bool {
         self.there.z.copy_from_slice(z);
-        self.evaluate();
-        let finite = (self.there.value + dot(&self.there.pull, &self.there.pull)).is_finite();
+        let finite = self.evaluate();
         if finite {
             self.state.here.clone_from(&self.there);
         }
@@ -115,14 +118,26 @@ impl Chain {
         self.there.pull.copy_from_slice(&self.state.here.pull);
         for index in 0..steps {
             self.kick_and_turn(if index == 0 { step / 2.0 } else { step }, step);
-            self.evaluate();
-            if self.there.value > start + DIVERGENT {
+            if !self.evaluate() || self.there.value > start + DIVERGENT {
                 return Ok(f64::INFINITY);
             }
         }
         self.kick_and_turn(step / 2.0, 0.0);
         let error = self.there.value + geometry.curvature.energy(&self.velocity, &mut self.work)? / 2.0 - start;
         Ok(if error.is_nan() { f64::INFINITY } else { error })
+    }
+
+    /// Proposes to move by the difference of two modes, which no trajectory would.
+    fn leap(&mut self) {
+        let (modes, random) = (&self.geometry.modes, &mut self.state.random);
+        let from = random.random_range(0..modes.len());
+        let to = (from + random.random_range(1..modes.len())) % modes.len();
+        self.there.z.copy_from_slice(&self.state.here.z);
+        blend(&mut self.there.z, 1.0, &modes[to], 1.0);
+        blend(&mut self.there.z, 1.0, &modes[from], -1.0);
+        if self.evaluate() && self.state.random.random::<f64>().ln() < self.state.here.value - self.there.value {
+            std::mem::swap(&mut self.state.here, &mut self.there);
+        }
     }
 
     fn kick_and_turn(&mut self, kick: f64, angle: f64) {
@@ -143,7 +158,8 @@ impl Walker for Chain {
         &mut self.state
     }
 
-    fn step(&mut self, _: usize) -> Result<()> {
+    fn step(&mut self) -> Result<()> {
+        (1..self.geometry.modes.len()).for_each(|_| self.leap());
         // Random lengths keep any direction from turning full circle every time.
         let spread = if self.geometry.motion == Motion::GAUSSIAN { 0.15 } else { 0.6 };
         let duration = self.geometry.motion.duration * (1.0 + spread * self.state.random.random_range(-1.0..1.0));
@@ -175,36 +191,16 @@ impl Walker for Chain {
     }
 }
 
-/// Each chain looks for a mode from its own prior draw, so that R-hat can notice a second one.
 fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec<Chain>> {
-    let mut descent = Descent::new(model)?;
-    let mut best = descent.start(model)?;
-    let (mut curvature, _) = descent.settle(model, &mut best, 0.1, 12)?;
-    let search = |number: usize| {
-        let (mut random, mut z) = (seeded(substream(context.seed, ("hmc", number))), vec![0.0; model.dimension()]);
-        fill_normal(&mut random, &mut z);
-        let mut descent = Descent::new(model)?;
-        let mut point = descent.point(z);
-        if point.value.is_finite() {
-            descent.descend(&mut point, &curvature, 25, 0.1, false)?;
-        }
-        Ok((point, random, descent.evaluations))
-    };
-    let found: Vec<(Point, Random, usize)> = (0..count).into_par_iter().map(search).collect::<Result<_>>()?;
-    if let Some(better) = found
-        .iter()
-        .map(|(point, ..)| point)
-        .filter(|point| point.value < best.value - 1.0)
-        .min_by(|a, b| a.value.total_cmp(&b.value))
-    {
-        best = better.clone();
-        curvature = descent.settle(model, &mut best, 0.1, 12)?.0;
-    }
-    let geometry = Arc::new(Geometry { centre: Buffer::from(&best.z[..]), curvature, motion: Motion::GAUSSIAN });
-    let start = |(point, random, gradients): (Point, Random, usize)| {
+    let Modes { points: modes, curvature, evaluations } = modes::search(model, context.seed)?;
+    let leaps = modes.iter().map(|mode| mode.z.clone()).filter(|_| modes.len() > 1).collect();
+    let geometry =
+        Arc::new(Geometry { centre: Buffer::from(&modes[0].z[..]), curvature, motion: Motion::GAUSSIAN, modes: leaps });
+    let start = |number: usize| {
+        let (random, gradients) = (seeded(substream(context.seed, ("hmc", number))), evaluations / count);
         let (zeros, function) = (Buffer::zeros(model.dimension()), model.function(Output::Gradient)?);
         let here = Position { z: zeros.clone(), value: 0.0, pull: zeros.clone() };
-        let gradients = gradients + descent.evaluations / count;
+
         let state =
             State { here: here.clone(), step: 0.5, tally: Tally::default(), gradients, centres: zeros.clone(), random };
         let mut chain = Chain {
@@ -216,8 +212,8 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
             velocity: zeros,
             state,
         };
-        // A mode far below the best holds no mass. The offset shrinks until the energy is a typical draw's.
-        let mode = if point.value < best.value + 10.0 { &point } else { &best };
+        // The offset from a mode shrinks until the energy is a typical draw's.
+        let mode = &modes[number % modes.len()];
         let mut offset = vec![0.0; model.dimension()];
         geometry.curvature.draw(&mut chain.state.random, &mut offset, &mut chain.work);
         let typical = mode.value + 0.5 * offset.len() as f64 + 10.0 * (offset.len() as f64).sqrt();
@@ -229,7 +225,7 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
         }
         Ok(chain)
     };
-    found.into_iter().map(start).collect()
+    (0..count).map(start).collect()
 }
 
 fn reset(run: &mut Run<Chain>, steering: bool) {
@@ -259,10 +255,14 @@ fn tune_step(run: &mut Run<Chain>, iterations: usize) -> Result<f64> {
 fn retune(run: &mut Run<Chain>, motion: Motion) -> Result<f64> {
     let (mut centre, iterations) = (Buffer::zeros(run.model.dimension()), total(run, |tally| tally.iterations as f64));
     run.walkers.iter().for_each(|chain| blend(&mut centre, 1.0, &chain.state.centres, 1.0 / iterations));
+    let old = run.walkers[0].geometry.clone();
+    // The mean of several modes lies between them.
+    let centre = if old.modes.is_empty() { centre } else { old.centre.clone() };
     // The mean of a curved posterior may lie where the model fails; then the old geometry stays.
-    let like = Some(&run.walkers[0].geometry.curvature);
-    if let Ok(curvature) = Curvature::at(run.model, &centre, Purpose::Preconditioner(motion.weight), like) {
-        let geometry = Arc::new(Geometry { centre, curvature, motion });
+    if let Ok(curvature) =
+        Curvature::at(run.model, &centre, Purpose::Preconditioner(motion.weight), Some(&old.curvature))
+    {
+        let geometry = Arc::new(Geometry { centre, curvature, motion, modes: old.modes.clone() });
         run.walkers.iter_mut().for_each(|chain| chain.adopt(&geometry));
     }
     tune_step(run, 33)

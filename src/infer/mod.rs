@@ -8,8 +8,10 @@ pub mod enkbf;
 pub mod exact;
 pub mod hmc;
 pub mod laplace;
+mod modes;
 mod optimise;
 pub mod pcn;
+mod proposal;
 
 pub use chain::{Archive, Context, Progress};
 pub use converge::{Goal, worst};

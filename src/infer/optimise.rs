@@ -104,6 +104,10 @@ impl Descent {
         Ok((curvature, false))
     }
 
+    pub fn are_apart(&mut self, a: &Point, b: &Point) -> bool {
+        are_apart(|z| self.point(z.to_vec()).value, (&a.z, a.value), (&b.z, b.value))
+    }
+
     /// Close to the prior mean, but not on it, where symmetry could hide the way down.
     pub fn start(&mut self, model: &dyn Model) -> Result<Point> {
         let mut random = seeded(0);
@@ -119,8 +123,57 @@ impl Descent {
     }
 }
 
-/// The minimum of a smooth function of a few numbers of order one, and a root `R` of the inverse Hessian `R R'`.
-pub fn minimise_few(mut function: impl FnMut(&[f64]) -> f64, start: &[f64]) -> Result<(Vec<f64>, f64, Mat<f64>)> {
+/// Whether the way between two points, given with their values, rises above both.
+pub fn are_apart(mut function: impl FnMut(&[f64]) -> f64, a: (&[f64], f64), b: (&[f64], f64)) -> bool {
+    [0.5, 0.2, 0.8].into_iter().any(|share| {
+        let mut between = a.0.to_vec();
+        blend(&mut between, 1.0 - share, b.0, share);
+        function(&between) > a.1.max(b.1) + 1.0
+    })
+}
+
+/// A mode this far below the best, in log density, holds no mass.
+pub const NEGLIGIBLE: f64 = 10.0;
+
+pub struct Minimum {
+    pub at: Vec<f64>,
+    pub value: f64,
+    /// `R`, where `R R'` is the inverse Hessian.
+    pub root: Mat<f64>,
+}
+
+/// The minima of a function of a few standard normal numbers, the lowest first. Besides `start`, it searches from the
+/// best of some draws, where a ridge parts them from the minima so far.
+pub fn minima(mut function: impl FnMut(&[f64]) -> f64, start: &[f64]) -> Result<Vec<Minimum>> {
+    let (mut found, mut random) = (vec![minimise_few(&mut function, start)?], seeded(1));
+    let scout = |_| {
+        let mut at = start.to_vec();
+        fill_normal(&mut random, &mut at);
+        (function(&at), at)
+    };
+    let mut scouts: Vec<(f64, Vec<f64>)> = (0..96).map(scout).filter(|(value, _)| value.is_finite()).collect();
+    scouts.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut searches = 0;
+    for (value, at) in scouts.iter().take(24) {
+        let is_new = |found: &[Minimum], at: &[f64], value: f64, function: &mut dyn FnMut(&[f64]) -> f64| {
+            found.iter().all(|known| {
+                value < known.value - 1.0 || are_apart(&mut *function, (at, value), (&known.at, known.value))
+            })
+        };
+        if searches < 6 && is_new(&found, at, *value, &mut function) {
+            searches += 1;
+            let further = minimise_few(&mut function, at).ok();
+            found.extend(further.filter(|further| is_new(&found, &further.at, further.value, &mut function)));
+        }
+    }
+    interrupt::check()?;
+    found.sort_by(|a, b| a.value.total_cmp(&b.value));
+    found.truncate(found.partition_point(|minimum| minimum.value < found[0].value + NEGLIGIBLE));
+    Ok(found)
+}
+
+/// A minimum of a smooth function of a few numbers of order one.
+fn minimise_few(mut function: impl FnMut(&[f64]) -> f64, start: &[f64]) -> Result<Minimum> {
     let size = start.len();
     let mut at = |x: &Col<f64>| function(&x.iter().copied().collect::<Vec<_>>());
     let (mut x, mut root) = (Col::from_fn(size, |k| start[k]), Mat::<f64>::identity(size, size) * faer::Scale(0.1));
@@ -158,7 +211,7 @@ pub fn minimise_few(mut function: impl FnMut(&[f64]) -> f64, start: &[f64]) -> R
             std::mem::replace(&mut value, lowered) - lowered
         });
         if gained < 1e-7 {
-            return Ok((x.iter().copied().collect(), value, root));
+            return Ok(Minimum { at: x.iter().copied().collect(), value, root });
         }
     }
     Err(fault!("no maximum was found in 200 steps").hint("the data may not determine every parameter"))

@@ -2,8 +2,8 @@
 //! contracts towards the prior mean.
 
 use super::chain::{Leg, Walker};
-use super::converge::Watch;
-use super::{Context, Figures, Fit, Function, Model, Output, feasible, potential};
+use super::converge::{Run, Watch};
+use super::{Context, Figures, Fit, Function, Goal, Model, Output, feasible, potential};
 use crate::base::hash::substream;
 use crate::base::text::{digits, grouped};
 use crate::base::{Result, fault};
@@ -62,6 +62,7 @@ struct State {
     temperature: f64,
     /// Since the last adaptation, or since burn-in ended.
     accepted: usize,
+    steps: usize,
     random: Random,
 }
 
@@ -79,8 +80,9 @@ impl Walker for Chain<'_> {
         &mut self.state
     }
 
-    fn step(&mut self, index: usize) -> Result<()> {
+    fn step(&mut self) -> Result<()> {
         let (state, settings) = (&mut self.state, self.settings);
+        state.steps += 1;
         fill_normal(&mut state.random, &mut self.proposal);
         blend(&mut self.proposal, state.step, &state.z, (1.0 - state.step * state.step).sqrt());
         let proposed = potential(&mut *self.function, &self.proposal);
@@ -88,7 +90,7 @@ impl Walker for Chain<'_> {
             std::mem::swap(&mut state.z, &mut self.proposal);
             (state.potential, state.accepted) = (proposed, state.accepted + 1);
         }
-        if index < settings.burn && (index + 1).is_multiple_of(settings.schedule.every) {
+        if state.steps <= settings.burn && state.steps.is_multiple_of(settings.schedule.every) {
             let rate = std::mem::take(&mut state.accepted) as f64 / settings.schedule.every as f64;
             if rate < 0.9 * settings.target {
                 state.step = (0.9 * state.step).max(settings.min_step);
@@ -97,7 +99,7 @@ impl Walker for Chain<'_> {
             }
             state.temperature = (state.temperature * settings.schedule.cooling).max(1.0);
         }
-        if index + 1 == settings.burn {
+        if state.steps == settings.burn {
             (state.accepted, state.temperature) = (0, 1.0);
         }
         Ok(())
@@ -108,15 +110,47 @@ impl Walker for Chain<'_> {
     }
 }
 
+impl<'a> Chain<'a> {
+    fn new(model: &dyn Model, settings: &'a Settings, seed: u64, number: usize) -> Result<Self> {
+        let (mut random, mut function) = (seeded(substream(seed, ("pcn", number))), model.function(Output::Potential)?);
+        let z = Buffer::from(&feasible(model, |_, z| fill_normal(&mut random, z))?[..]);
+        let (start, temperature) = (potential(&mut *function, &z), settings.schedule.temperature);
+        let state =
+            State { z: z.clone(), potential: start, step: settings.step, temperature, accepted: 0, steps: 0, random };
+        Ok(Self { settings, function, proposal: z, state })
+    }
+}
+
+/// Chooses its own settings, and goes on until the goal is met.
+pub fn converge(model: &dyn Model, goal: &Goal, context: Context) -> Result<Fit> {
+    let burn = (goal.budget / 10 / goal.chains).clamp(1, 20_000);
+    let schedule = Schedule::fit(burn / 2, None, None, None)?;
+    let settings =
+        Settings { steps: burn, burn, chains: goal.chains, draws: 0, step: 0.3, min_step: 1e-6, target: 0.3, schedule };
+    let chains = (0..goal.chains).map(|number| Chain::new(model, &settings, context.seed, number));
+    let (mut run, mut convergence) = (Run::new(model, context, chains.collect::<Result<_>>()?), Vec::new());
+    run.advance(burn, 0)?;
+    while !run.extend(goal, |chain| chain.state.steps, &mut convergence)? {}
+    let (accepted, steps) = (run.walkers.iter().map(|chain| chain.state.accepted).sum(), run.walkers[0].state.steps);
+    Ok(Fit {
+        figures: Settings { steps, ..settings }.figures(accepted),
+        draws: Some(run.draws),
+        gaussian: None,
+        convergence,
+    })
+}
+
+impl Settings {
+    fn figures(&self, accepted: usize) -> Figures {
+        let acceptance = Some(accepted as f64 / (self.chains * (self.steps - self.burn)) as f64);
+        Figures { acceptance, evaluations: Some(self.steps * self.chains), ..Figures::default() }
+    }
+}
+
 /// One chain's draws and the number of accepted proposals after burn-in.
 pub fn run_chain(model: &dyn Model, settings: &Settings, context: Context, number: usize) -> Result<(Store, usize)> {
-    let (mut random, mut function) =
-        (seeded(substream(context.seed, ("pcn", number))), model.function(Output::Potential)?);
-    let z = Buffer::from(&feasible(model, |_, z| fill_normal(&mut random, z))?[..]);
-    let (start, temperature) = (potential(&mut *function, &z), settings.schedule.temperature);
-    let state = State { z: z.clone(), potential: start, step: settings.step, temperature, accepted: 0, random };
     let (mut chain, mut store) =
-        (Chain { settings, function, proposal: z, state }, Store::new(model.dimension(), settings.chains));
+        (Chain::new(model, settings, context.seed, number)?, Store::new(model.dimension(), settings.chains));
     Leg { number: 0, steps: settings.steps, first_kept: settings.burn, kept: settings.draws }
         .run(context, number, &mut chain, &mut store)?;
     Ok((store, chain.state.accepted))
@@ -131,13 +165,6 @@ pub fn run(model: &dyn Model, settings: &Settings, context: Context) -> Result<F
         .collect();
     let (parts, accepted): (_, Vec<usize>) = chains.into_iter().collect::<Result<_>>()?;
     let draws = Draws { parts, chains: settings.chains };
-    let acceptance =
-        accepted.iter().sum::<usize>() as f64 / (settings.chains * (settings.steps - settings.burn)) as f64;
     let convergence = if draws.judge().is_ok() { Watch::default().assess(model, &draws)? } else { Vec::new() };
-    let figures = Figures {
-        acceptance: Some(acceptance),
-        evaluations: Some(settings.steps * settings.chains),
-        ..Figures::default()
-    };
-    Ok(Fit { draws: Some(draws), gaussian: None, convergence, figures })
+    Ok(Fit { draws: Some(draws), gaussian: None, convergence, figures: settings.figures(accepted.iter().sum()) })
 }

@@ -1,7 +1,7 @@
 //! Graphs, points and fields as GeoJSON and as legacy VTK.
 
 use super::table::{Table, identifier};
-use super::table_out::{exact, json_cell, json_number};
+use super::table_out::{exact, json_cells, json_number};
 use crate::graph::{Frame, Graph, Position};
 use crate::mesh::{Cells, Mesh};
 use serde_json::{Map, Value, json};
@@ -67,8 +67,10 @@ pub fn graph_geojson(graph: &Graph, out: &mut dyn Write) -> Result<()> {
 }
 
 pub fn points_geojson(graph: Option<&Graph>, positions: &[Position], table: &Table, out: &mut dyn Write) -> Result<()> {
+    let cells: Vec<_> = table.columns.iter().map(json_cells).collect();
     let one = |(row, position): (usize, &Position)| {
-        let properties = table.columns.iter().map(|column| (column.name.clone(), json_cell(column, row))).collect();
+        let properties =
+            table.columns.iter().zip(&cells).map(|(column, cells)| (column.name.clone(), cells[row].clone())).collect();
         feature("Point", json!(coordinates(std::slice::from_ref(position))[0]), properties)
     };
     collection(graph, positions.iter().enumerate().map(one), out)

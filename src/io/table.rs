@@ -12,6 +12,11 @@ pub struct Column {
     pub texts: Option<Arc<[String]>>,
 }
 
+/// Digits that a number would not keep, as in the gauge 01646500.
+pub fn is_code(cell: &str) -> bool {
+    (cell.len() > 15 || (cell.len() > 1 && cell.starts_with('0'))) && cell.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 impl Column {
     pub fn of_numbers(name: &str, numbers: impl Into<Arc<[f64]>>) -> Self {
         Self { name: name.into(), numbers: Ok(numbers.into()), texts: None }
@@ -30,6 +35,7 @@ impl Column {
     /// Empty where a value is missing.
     pub fn cell(&self, row: usize, number: impl Fn(f64) -> String) -> String {
         match (&self.numbers, &self.texts) {
+            (_, Some(texts)) if is_code(&texts[row]) => texts[row].clone(),
             (Ok(numbers), _) if !numbers[row].is_nan() => number(numbers[row]),
             (Err(_), Some(texts)) => texts[row].clone(),
             _ => String::new(),
@@ -102,8 +108,12 @@ impl Table {
             }
         }
         let table = self.source.as_ref().map_or("the table", |source| &source.file);
-        Err(fault!("{table} has no column `{name}`")
-            .suggest(name, self.columns.iter().map(|column| identifier(&column.name))))
+        let missing = fault!("{table} has no column `{name}`")
+            .suggest(name, self.columns.iter().map(|column| identifier(&column.name)));
+        let advice = missing.hint.clone().filter(|hint| self.source.is_some() && !hint.starts_with("did you"));
+        Err(advice.map_or(missing.clone(), |hint| {
+            missing.hint(format!("{hint}. If the header is another row, give its number as `header`"))
+        }))
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
@@ -118,12 +128,12 @@ impl Table {
         Self { columns, source, ..*self }
     }
 
-    /// The rows of each combination of values in `columns`, in order of first appearance.
+    /// The rows of each combination of labels in `columns`, in order of first appearance.
     pub fn groups(&self, columns: &[&Column]) -> Vec<Vec<usize>> {
         let (mut groups, mut index) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
         for row in 0..self.rows() {
             let at = *index
-                .entry(columns.iter().map(|column| column.cell(row, |number| number.to_string())).collect::<Vec<_>>())
+                .entry(columns.iter().map(|column| column.cell(row, |_| column.label(row))).collect::<Vec<_>>())
                 .or_insert(groups.len());
             groups.resize(groups.len().max(at + 1), Vec::new());
             groups[at].push(row);

@@ -12,6 +12,8 @@ pub struct Options {
     pub decimal_comma: Option<bool>,
     /// A further spelling of a missing value.
     pub missing: Option<String>,
+    /// The line of the header.
+    pub header: Option<usize>,
 }
 
 /// Where a table came from, and how its numbers are spelled.
@@ -73,8 +75,8 @@ fn separator(text: &str) -> u8 {
     b"\t;|, ".iter().copied().find(splits).unwrap_or(NONE)
 }
 
-/// The last row of words before the first with numbers, if it is as wide as the data; else the first that is.
-fn header_position(rows: &[Row]) -> Option<usize> {
+/// The first row that is as wide as the data, unless that is a title with another row of words below it.
+fn header_position(rows: &[Row], missing: Option<&String>) -> Option<usize> {
     let filled = |(_, cells): &Row| cells.iter().filter(|cell| !cell.is_empty()).count();
     let mut widths: Vec<usize> = rows.iter().take(200).map(filled).collect();
     widths.sort_unstable();
@@ -82,9 +84,20 @@ fn header_position(rows: &[Row]) -> Option<usize> {
     // An index column may have no header.
     let is_wide = |row: &Row| filled(row) + usize::from(row.1[0].is_empty()) >= width;
     let first = rows.iter().position(|row| is_wide(row) || (filled(row) > 2 && filled(row) + 1 >= width))?;
-    let is_data = |(_, cells): &Row| cells.iter().any(|cell| numerals::is_number(cell) || numerals::is_missing(cell));
-    let words = rows[first..].iter().take(6).position(is_data).filter(|&words| words > 1 && width <= 2);
-    Some(words.map_or(first, |words| first + words - 1))
+    let is_reading = |cell: &String| {
+        numerals::is_missing(cell)
+            || Some(cell) == missing
+            || cell.eq_ignore_ascii_case("nan")
+            || !cell.contains(char::is_alphabetic)
+            || numerals::is_number(cell)
+    };
+    let is_data =
+        |(_, cells): &Row| cells.iter().enumerate().any(|(at, cell)| is_reading(cell) && (at > 0 || !cell.is_empty()));
+    let words = &rows[first..][..rows[first..].iter().take(6).position(is_data).unwrap_or(0)];
+    // A title is a phrase, or stands apart. Otherwise a first reading such as "n.d." would pass for the header.
+    let is_title =
+        |pair: &[Row]| pair[1].0 > pair[0].0 + 1 || pair[0].1.iter().any(|cell| cell.split_whitespace().count() > 2);
+    Some(first + words.windows(2).rposition(is_title).map_or(0, |title| title + 1))
 }
 
 pub fn parse(text: &str, file: &str, mut options: Options) -> Result<Table> {
@@ -99,7 +112,17 @@ pub fn parse(text: &str, file: &str, mut options: Options) -> Result<Table> {
         - usize::from(
             comments > 0 && rows.get(comments).is_some_and(|row| row.1.iter().any(|cell| numerals::is_number(cell))),
         );
-    let title_rows = skipped + header_position(&rows[skipped..]).ok_or_else(|| fault!("{file} is empty"))?;
+    let title_rows = match options.header {
+        Some(header) => rows
+            .iter()
+            .position(|(line, _)| *line == header)
+            .ok_or_else(|| fault!("{file} has nothing in row {header}"))?,
+        None => {
+            skipped
+                + header_position(&rows[skipped..], options.missing.as_ref())
+                    .ok_or_else(|| fault!("{file} is empty"))?
+        }
+    };
     let mut body = rows.split_off(title_rows + 1);
     let (header_line, mut header) = rows.pop().unwrap_or_default();
     if is_numbers(&(0, header.clone())) {
@@ -169,7 +192,15 @@ impl Source {
 
     pub(super) fn numbers(&self, name: &str, cells: &[String]) -> Result<Arc<[f64]>> {
         let stated = self.options.decimal_comma.map(|comma| if comma { Mark::Comma } else { Mark::Point });
-        let mark = stated.or_else(|| numerals::evident_mark(cells.iter())).or(self.mark_of_file);
+        // Another column's mark does not make thousands of a column whose every cell could be a decimal.
+        let groups_all = |mark: &Mark| {
+            cells
+                .iter()
+                .all(|cell| numerals::is_missing(cell) || cell.contains(if *mark == Mark::Comma { '.' } else { ',' }))
+        };
+        let mark = stated
+            .or_else(|| numerals::evident_mark(cells.iter()))
+            .or(self.mark_of_file.filter(|mark| !groups_all(mark)));
         let number = |(cell, line): (&String, &usize)| {
             let place = || format!("{}, row {line}, column `{name}`", self.file);
             let is_missing_number =

@@ -1,6 +1,6 @@
 //! Tables as CSV, JSON, Markdown and LaTeX. Text stays text in each.
 
-use super::table::{Column, Table};
+use super::table::{Column, Table, is_code};
 use crate::base::text;
 use serde_json::{Map, Value};
 use std::io::{Result, Write};
@@ -23,12 +23,17 @@ pub fn csv(table: &Table, out: &mut dyn Write) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(table.columns.iter().map(|column| inert(column.name.clone())))?;
     for row in 0..table.rows() {
-        writer.write_record(
-            table
-                .columns
-                .iter()
-                .map(|column| if column.numbers.is_ok() { column.cell(row, exact) } else { inert(column.label(row)) }),
-        )?;
+        // A number that was read keeps its spelling, since the site 1.10 is not the site 1.1.
+        let number = |column: &Column, value: f64| {
+            column
+                .texts
+                .as_ref()
+                .map(|texts| &texts[row])
+                .filter(|text| text.parse() == Ok(value))
+                .map_or_else(|| exact(value), String::clone)
+        };
+        writer
+            .write_record(table.columns.iter().map(|column| inert(column.cell(row, |value| number(column, value)))))?;
     }
     writer.flush()
 }
@@ -38,13 +43,18 @@ pub fn json_number(value: f64) -> Value {
     if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { value.into() }
 }
 
-pub fn json_cell(column: &Column, row: usize) -> Value {
-    column.numbers.as_ref().map_or_else(|_| column.label(row).into(), |numbers| json_number(numbers[row]))
+pub fn json_cells(column: &Column) -> Vec<Value> {
+    match &column.numbers {
+        Ok(numbers) if !column.texts.iter().flat_map(|texts| texts.iter()).any(|text| is_code(text)) => {
+            numbers.iter().copied().map(json_number).collect()
+        }
+        _ => (0..column.count()).map(|row| column.label(row).into()).collect(),
+    }
 }
 
 /// An array for each column.
 pub fn json(table: &Table) -> Value {
-    let column = |column: &Column| (column.name.clone(), (0..table.rows()).map(|row| json_cell(column, row)).collect());
+    let column = |column: &Column| (column.name.clone(), json_cells(column).into());
     table.columns.iter().map(column).collect::<Map<_, _>>().into()
 }
 

@@ -71,6 +71,24 @@ pub fn breaking(space: &Space) -> LinearMap {
     ))
 }
 
+/// A broken field from a value for each edge. A vertex has the mean of its edges.
+pub fn per_edge(values: &Quantity, space: &Arc<Space>) -> Result<Quantity> {
+    let domain = Domain::of(space);
+    let graph = domain.graph("`per_edge`")?;
+    Shape::Vector(graph.edges.len()).join(&values.shape).and_then(|_| values.require_present())?;
+    let mut spread = Csr::new(graph.edges.len());
+    for place in space.mesh.places() {
+        let edges = match &place {
+            Place::Vertex(vertex) => graph.incident(*vertex),
+            Place::Edge(edge, _) => std::slice::from_ref(edge),
+            Place::Plane(_) => &[],
+        };
+        spread.push_merged(&mut edges.iter().map(|&edge| (edge, 1.0 / edges.len() as f64)).collect::<Vec<_>>());
+    }
+    (0..2 * graph.edges.len() as u32).for_each(|end| spread.push([(end / 2, 1.0)]));
+    Ok(Quantity::new(LinearMap::sparse(spread).times(&values.entries()?), Shape::Field(space.clone())))
+}
+
 /// A pointwise function of fields, broken if any of them is.
 pub fn map_on(space: &Space, func: Func, mut args: Vec<Term>) -> Term {
     let nodes = space.mesh.nodes;

@@ -5,7 +5,7 @@ use super::law::white;
 use super::operator::check_solvable;
 use super::{FieldLaw, Operator, Quantity, Shape};
 use crate::base::hash::Key;
-use crate::base::text::number;
+use crate::base::text::{digits, number};
 use crate::base::{Result, fault};
 use crate::fem::{Space, eigen};
 use crate::ir::ops::{Elliptic, LinearMap};
@@ -53,6 +53,7 @@ fn spde(operator: &Operator, space: &Arc<Space>, white: impl Fn(usize) -> Term) 
     }
     let elliptic = bound.elliptic(space, [].into(), Term::number(0.0));
     check_solvable(&elliptic)?;
+    check_resolved(&elliptic, space)?;
     let weight = 1.0 / bound.scale.slice(0, nodes.min(bound.scale.len));
     Ok(match space.mesh.network() {
         Some(network) if bound.power == 0.5 && weight.len == 1 => {
@@ -60,6 +61,23 @@ fn spde(operator: &Operator, space: &Arc<Space>, white: impl Fn(usize) -> Term) 
         }
         _ => bound.invert(&elliptic, &(Term::constant(space.lumped()).then(Func::Sqrt) * weight * white(nodes))).0,
     })
+}
+
+/// A field that decorrelates well within one element would lose most of its variance.
+fn check_resolved(operator: &Elliptic, space: &Space) -> Result<()> {
+    let [Some(&[a]), Some(&[c]), _] =
+        operator.coefficients.each_ref().map(|term| term.is_known().then(|| term.values().ok()).flatten())
+    else {
+        return Ok(());
+    };
+    let spacing =
+        (space.lumped().iter().sum::<f64>() / space.mesh.nodes as f64).powf(1.0 / space.mesh.dimension() as f64);
+    if spacing * spacing * c <= 400.0 * a {
+        return Ok(());
+    }
+    let (reach, spacing) = (digits((a / c).sqrt(), 2), digits(spacing, 2));
+    fault!("the mesh is too coarse for this prior: it decays over {reach}, and the nodes are {spacing} apart")
+.hint("state `range` in the unit of the mesh, which is metres for longitude and latitude; or choose a smaller `h`").into()
 }
 
 /// A load whose covariance is the operator's own matrix `A`, from the Cholesky factor of each element's part.

@@ -11,6 +11,7 @@ mod points;
 mod quantity;
 pub mod solution;
 
+pub use bind::per_edge;
 pub use law::{FieldLaw, Law, LawKind};
 pub use likelihood::Likelihood;
 pub use operator::Operator;

@@ -10,6 +10,7 @@ use crate::ir::derive::slope;
 use crate::ir::ops::{Elliptic, Iteration, LinearMap, newton};
 use crate::ir::{Func, Op, Term};
 use crate::sparse::Csr;
+use std::collections::{HashMap, HashSet};
 
 impl Equation {
     pub fn solve(&self, name: &str) -> Result<Quantity> {
@@ -92,21 +93,35 @@ fn riders<'a>(solution: &'a Quantity, needed: usize, what: &str) -> Result<&'a [
     }
 }
 
+pub fn total_flux(solution: &Quantity, points: &Points) -> Result<Quantity> {
+    let nodes = points.vertex_nodes(solution.space()?, "`total_flux`")?;
+    Ok(Quantity::new(riders(solution, 1, "total_flux")?[0].pick(nodes).sum(), Shape::Number))
+}
+
 /// What leaves the network at vertices, or the plane across each unit of its boundary.
 pub fn flux(solution: &Quantity, points: &Points) -> Result<Quantity> {
     let (space, residual) = (solution.space()?, &riders(solution, 1, "flux")?[0]);
     let nodes = points
         .vertex_nodes(space, "`flux`")
         .map_err(|fault| fault.hint("inside an edge, `flow(p, points)` is what passes along it"))?;
-    let mut term = residual.pick(nodes.iter().copied());
-    if space.mesh.plane().is_some() {
-        let lengths = points
-            .lengths
-            .as_ref()
-            .ok_or_else(|| fault!("in the plane, `flux` is taken on `boundary(M)` or a named part of it"))?;
-        term = term / Term::constant(lengths);
+    let Some(plane) = space.mesh.plane() else { return Ok(Quantity::new(residual.pick(nodes), points.shape())) };
+    let lengths = points
+        .lengths
+        .as_ref()
+        .ok_or_else(|| fault!("in the plane, `flux` is taken on `boundary(M)` or a named part of it"))?;
+    // At an end of a named part the residual holds the next part's flux too, so the neighbour's value stands in.
+    let mut sources: HashMap<u32, (u32, f64)> =
+        nodes.iter().zip(lengths.iter()).map(|(&node, &length)| (node, (node, length))).collect();
+    let sides: Vec<[u32; 2]> = plane.boundary(None)?.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).collect();
+    let ends: HashSet<u32> =
+        sides.iter().filter(|[a, b]| sources.contains_key(a) && !sources.contains_key(b)).map(|side| side[0]).collect();
+    for [end, inner] in sides.iter().filter(|[a, b]| ends.contains(a) && !ends.contains(b)) {
+        if let Some(&source) = sources.get(inner) {
+            sources.insert(*end, source);
+        }
     }
-    Ok(Quantity::new(term, points.shape()))
+    let (nodes, lengths): (Vec<u32>, Vec<f64>) = nodes.iter().map(|node| sources[node]).unzip();
+    Ok(Quantity::new(residual.pick(nodes) / Term::constant(&lengths), points.shape()))
 }
 
 /// `-a dp/dt` along an edge. The element's own balance corrects the difference quotient to second order.

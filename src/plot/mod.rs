@@ -57,6 +57,10 @@ pub enum Layer {
         points: Arc<[[f64; 3]]>,
         label: String,
     },
+    /// x, low and high, as upright lines in the colour of the dots that follow.
+    Intervals(Arc<[[f64; 3]]>),
+    /// x, y and a value on the map's colour scale.
+    Readings(Arc<[[f64; 3]]>),
     /// Left, right and height.
     Bars(Vec<[f64; 3]>),
     Boxes(Vec<BoxStats>),
@@ -94,7 +98,8 @@ impl Panel {
             match layer {
                 Layer::Map(shapes) => shapes.corners().for_each(|&[x, y, _]| visit([x, y])),
                 Layer::Series { points, .. } => points.iter().copied().for_each(&mut visit),
-                Layer::Band { points, .. } => {
+                Layer::Readings(points) => points.iter().for_each(|&[x, y, _]| visit([x, y])),
+                Layer::Band { points, .. } | Layer::Intervals(points) => {
                     points.iter().flat_map(|&[x, low, high]| [[x, low], [x, high]]).for_each(&mut visit)
                 }
                 Layer::Bars(bars) => {
@@ -120,14 +125,20 @@ impl Panel {
         self.for_each_point(|point| {
             bounds = [0, 1].map(|axis| [bounds[axis][0].min(point[axis]), bounds[axis][1].max(point[axis])])
         });
-        [bounds[0], self.limits.filter(|_| self.aspect.is_none()).unwrap_or(bounds[1])]
+        let across = if self.categories.is_empty() { bounds[0] } else { [0.5, self.categories.len() as f64 + 0.5] };
+        [across, self.limits.filter(|_| self.aspect.is_none()).unwrap_or(bounds[1])]
     }
 
     fn colour_range(&self) -> Option<Xy> {
         let shapes =
             self.layers.iter().filter_map(|layer| if let Layer::Map(shapes) = layer { Some(shapes) } else { None });
-        let values =
-            shapes.flat_map(|shapes| shapes.corners()).map(|corner| corner[2]).filter(|value| value.is_finite());
+        let readings =
+            self.layers.iter().flat_map(|layer| if let Layer::Readings(points) = layer { &points[..] } else { &[] });
+        let values = shapes
+            .flat_map(|shapes| shapes.corners())
+            .chain(readings)
+            .map(|corner| corner[2])
+            .filter(|value| value.is_finite());
         let own = values.fold(None, |range: Option<Xy>, value| {
             Some(range.map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]))
         })?;

@@ -162,6 +162,25 @@ impl<'a> Layout<'a> {
                 );
                 area(&path(thinned(low.chain(high).map(place))), colour, 0.2, "none")
             }
+            Layer::Intervals(points) => {
+                let bars: String =
+                    points.iter().map(|&[x, low, high]| path([place([x, low]), place([x, high])])).collect();
+                stroke(&bars, colour, " stroke-width=\"1.3\" stroke-opacity=\"0.6\"")
+            }
+            Layer::Readings(points) => {
+                let ([low, high], radius) = (
+                    self.panel.colour_range().unwrap_or([0.0, 1.0]),
+                    (50.0 / (points.len() as f64).sqrt()).clamp(1.5, 4.5),
+                );
+                let dot = |&[x, y, value]: &[f64; 3]| {
+                    let ([x, y], fill) = (place([x, y]), shade((value - low) / (high - low)));
+                    format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" fill=\"#{fill:06x}\"/>")
+                };
+                format!(
+                    "<g stroke=\"#{INK:06x}\" stroke-width=\"0.8\">{}</g>\n",
+                    points.iter().map(dot).collect::<String>()
+                )
+            }
             Layer::Bars(bars) => bars
                 .iter()
                 .map(|&[left, right, height]| {

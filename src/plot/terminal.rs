@@ -73,6 +73,12 @@ fn draw(panel: &Panel, in_colour: bool) -> String {
             Layer::Band { points, .. } => [1, 2]
                 .into_iter()
                 .for_each(|side| canvas.line(points.iter().map(|point| place([point[0], point[side]])), colour, true)),
+            Layer::Intervals(points) => points
+                .iter()
+                .for_each(|&[x, low, high]| canvas.line([place([x, low]), place([x, high])], colour, false)),
+            Layer::Readings(points) => {
+                points.iter().for_each(|&[x, y, _]| canvas.set(place([x, y]).map(|at| at as usize), INK))
+            }
             Layer::Bars(bars) => canvas.line(
                 bars.iter()
                     .flat_map(|&[left, right, top]| [[left, 0.0], [left, top], [right, top], [right, 0.0]])

@@ -50,7 +50,14 @@ impl Repl<'_> {
             }
             "load" => self.session.run_file(path)?,
             "save" => {
-                let script = self.session.transcript_in(crate::io::files::folder_of(path));
+                const MARK: &str = "# Saved from the REPL.\n";
+                if path.exists() && !std::fs::read(path).is_ok_and(|old| old.starts_with(MARK.as_bytes())) {
+                    return Err(Error::Other(
+                        fault!("{} was not saved from the REPL, and is left as it is", path.display())
+                            .hint("choose another name"),
+                    ));
+                }
+                let script = MARK.to_string() + &self.session.transcript_in(crate::io::files::folder_of(path));
                 write_whole(path, |out| out.write_all(script.as_bytes())).map_err(Error::Other)?;
             }
             "reset" => {

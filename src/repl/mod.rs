@@ -35,6 +35,11 @@ impl Repl<'_> {
             let outcome = match text.trim_start().strip_prefix(':') {
                 _ if self.done || text.trim().is_empty() => Ok(()),
                 Some(command) => self.command(command),
+                None if ["exit", "quit", "help"].contains(&text.trim())
+                    && self.session.value(text.trim()).is_none() =>
+                {
+                    self.command(&text.trim().replace("exit", "quit"))
+                }
                 None => self.session.run("input", &text),
             };
             if let Err(error) = outcome {

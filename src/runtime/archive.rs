@@ -8,13 +8,18 @@ use crate::io::checkpoint::Folder;
 use crate::io::files::read_text;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// The files read so far, with the keys of their contents.
 pub type Files = Vec<(PathBuf, Key)>;
 
 pub fn content_key(path: &Path) -> Option<Key> {
     read_text(path, limits::DATA_BYTES).ok().map(key)
+}
+
+/// Changes when a file or folder is written again.
+pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    path.metadata().and_then(|metadata| Ok((metadata.len(), metadata.modified()?))).ok()
 }
 
 impl Env {

@@ -5,7 +5,8 @@ use crate::base::text::counted;
 use crate::base::{Result, fault};
 use crate::infer::{Goal, enkbf, pcn};
 use crate::ir::linearity::{Degree, degree};
-use crate::ir::{Input, Op, Term};
+use crate::ir::walk::sorted;
+use crate::ir::{Func, Input, Op, Term};
 
 #[derive(Clone, Debug)]
 pub enum Algorithm {
@@ -13,6 +14,8 @@ pub enum Algorithm {
     Exact(Goal),
     Hmc(Goal),
     Pcn(pcn::Settings),
+    /// pCN until it has converged.
+    PatientPcn(Goal),
     Laplace,
     Enkbf(enkbf::Settings),
 }
@@ -43,7 +46,7 @@ impl Algorithm {
             Self::Auto(_) => "auto",
             Self::Exact(_) => "exact",
             Self::Hmc(_) => "hmc",
-            Self::Pcn(_) => "pcn",
+            Self::Pcn(_) | Self::PatientPcn(_) => "pcn",
             Self::Laplace => "laplace",
             Self::Enkbf(_) => "enkbf",
         }
@@ -76,6 +79,16 @@ fn split(model: &Compiled) -> Result<(Vec<Term>, Vec<Term>), String> {
     Ok((linear, others))
 }
 
+/// The latents that reach the data only through jumps, so that no gradient tells of them.
+fn behind_jumps(model: &Compiled) -> Vec<Term> {
+    use Func::*;
+    let is_smooth = |term: &Term| {
+        term.needs.latent && !matches!(term.op, Op::Map(Less | LessOrEqual | Equal | Sign | Floor | Ceil | Round))
+    };
+    let seen = sorted(std::slice::from_ref(&model.potential), is_smooth);
+    model.latents.iter().filter(|latent| seen.iter().all(|term| term.key != latent.key)).cloned().collect()
+}
+
 /// Settles the algorithm, marks the model's parameters, and gives the reason.
 pub fn choose(model: &mut Compiled, asked: &Algorithm) -> Result<(Algorithm, String)> {
     let structure = split(model);
@@ -91,8 +104,16 @@ pub fn choose(model: &mut Compiled, asked: &Algorithm) -> Result<(Algorithm, Str
     };
     model.parameters =
         structure.as_ref().map_or(&model.latents, |(_, others)| others).iter().map(|latent| latent.key).collect();
+    let hidden = behind_jumps(model);
+    let jumps = format!("the data depend on {} only through jumps, which gradients do not see", names(&hidden));
     match (asked, structure) {
         (Algorithm::Auto(goal) | Algorithm::Exact(goal), Ok(_)) => Ok((Algorithm::Exact(goal.clone()), description)),
+        (Algorithm::Auto(goal), _) if !hidden.is_empty() => Ok((Algorithm::PatientPcn(goal.clone()), jumps)),
+        (Algorithm::Hmc(_) | Algorithm::Laplace, _) if !hidden.is_empty() => {
+            fault!("`{}` needs gradients, but {jumps}", asked.name())
+                .hint("leave `using` out, or smooth the jump with `logistic`")
+                .into()
+        }
         (Algorithm::Auto(goal), Err(_)) => Ok((Algorithm::Hmc(goal.clone()), description)),
         (Algorithm::Exact(_), Err(_)) => fault!("`exact` needs a linear-Gaussian model, but {description}")
             .hint("leave `using` out, or use `hmc()`")

@@ -281,9 +281,11 @@ fn index(list: &Value, position: &Quantity) -> Result<Value> {
 
 fn member(owner: &Value, name: &str) -> Result<Value> {
     match owner {
-        Value::Graph(graph) => match (graph.vertex_named(name), graph.edge_named(name)) {
-            (Err(_), Ok(edge)) => Ok(Edges { graph: graph.clone(), edges: [edge].into(), single: true }.into()),
-            (vertex, _) => Ok(Points::one(Domain::Graph(graph.clone()), Place::Vertex(vertex?)).into()),
+        Value::Graph(graph) => match graph.vertex_named(name) {
+            Err(_) if graph.has_edge(name) => {
+                Ok(Edges { graph: graph.clone(), edges: [graph.edge_named(name)?].into(), single: true }.into())
+            }
+            vertex => Ok(Points::one(Domain::Graph(graph.clone()), Place::Vertex(vertex?)).into()),
         },
         Value::Table(sheet) => sheet.column(name),
         Value::Record(record) => record

@@ -45,13 +45,16 @@ pub struct Env {
     pub(super) recorded: Vec<(String, Value)>,
     pub(super) archive: Option<Arc<dyn Archive + Send>>,
     pub(super) files: Files,
+    /// What `save` has written, relative to the output folder.
+    pub(super) saved: Vec<String>,
     /// Pieces of long work so far, which shards take in turn.
     pub(super) jobs: usize,
 }
 
 impl Env {
     pub fn new(options: Options, console: Arc<dyn Console>) -> Self {
-        let (sources, script, values, model, laws, rewrites, awaiting, counts, recorded, files) = Default::default();
+        let (sources, script, values, model, laws, rewrites, awaiting, counts, recorded, files, saved) =
+            Default::default();
         let (seed, archive, options) = (options.seed, super::archive::open(&options), Arc::new(options));
         Self {
             options,
@@ -71,6 +74,7 @@ impl Env {
             recorded,
             archive,
             files,
+            saved,
             jobs: 0,
         }
     }
@@ -149,6 +153,7 @@ impl Env {
                 let (label, value, name) =
                     (self.sources.text(value.span).to_string(), self.evaluate(value)?, self.get::<Arc<str>>(path)?);
                 save::save(&value, &label, &self.options.out.join(&*name)).at(span)?;
+                self.saved.push(name.to_string());
             }
         }
         Ok(())

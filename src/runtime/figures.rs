@@ -5,6 +5,7 @@ use super::{Value, summaries};
 use crate::base::text::number;
 use crate::base::{Result, fault};
 use crate::graph::{Graph, Place};
+use crate::ir::Term;
 use crate::lower::{Domain, Points, Quantity, Shape};
 use crate::mesh::Network;
 use crate::plot::{Figure, Layer, Panel, Style, histogram};
@@ -75,15 +76,16 @@ pub fn curves(xs: &[f64], ys: &Quantity, truth: Option<&Quantity>, extras: &Extr
         let ys = Quantity { shape: Shape::Vector(xs.len()), ..ys.clone() }.listed()?;
         Ok::<_, crate::base::Fault>(xs.iter().zip(ys).map(|(&x, y)| [x, y]).collect::<Vec<_>>())
     };
-    let is_rising = xs.windows(2).all(|pair| pair[0] <= pair[1]);
+    let style = extras.style.unwrap_or(if xs.is_sorted() { Style::Line } else { Style::Dots });
     if ys.term.needs.drawn {
         let [low, high] =
             [-extras.level, extras.level].map(|side| points(&summaries::quantile(ys, (1.0 + side) / 2.0)?));
         let mut band: Vec<[f64; 3]> = low?.iter().zip(high?).map(|(low, high)| [low[0], low[1], high[1]]).collect();
         band.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        panel
-            .layers
-            .push(Layer::Band { points: band.into(), label: format!("{}% band", number(100.0 * extras.level)) });
+        panel.layers.push(match style {
+            Style::Dots => Layer::Intervals(band.into()),
+            _ => Layer::Band { points: band.into(), label: format!("{}% band", number(100.0 * extras.level)) },
+        });
         for (at, draw) in summaries::picked(ys, |count| {
             Ok((0..extras.draws.min(count)).map(|at| at * count / extras.draws.min(count)).collect())
         })?
@@ -93,14 +95,19 @@ pub fn curves(xs: &[f64], ys: &Quantity, truth: Option<&Quantity>, extras: &Extr
             panel.series(points(draw)?, Style::Faint, if at == 0 { "draws" } else { "" });
         }
     }
-    let label = if extras.label.is_empty() && (ys.term.needs.drawn || truth.is_some()) {
-        if ys.term.needs.drawn { "mean" } else { "estimate" }
-    } else {
-        &extras.label
+    let with_interval = format!("mean and {}% interval", number(100.0 * extras.level));
+    let label = match (extras.label.as_str(), ys.term.needs.drawn) {
+        ("", true) if style == Style::Dots => &with_interval,
+        ("", true) => "mean",
+        ("", false) if truth.is_some() => "estimate",
+        (label, _) => label,
     };
     let present = points(&summaries::mean(ys)?)?.into_iter().filter(|point| (point[0] + point[1]).is_finite());
-    panel.series(present, extras.style.unwrap_or(if is_rising { Style::Line } else { Style::Dots }), label);
-    truth.into_iter().try_for_each(|truth| points(truth).map(|points| panel.series(points, Style::Dashed, "truth")))?;
+    panel.series(present, style, label);
+    truth.into_iter().try_for_each(|truth| {
+        points(truth)
+            .map(|points| panel.series(points, if style == Style::Dots { style } else { Style::Dashed }, "truth"))
+    })?;
     Ok(panel)
 }
 
@@ -152,15 +159,27 @@ fn profile(field: &Quantity, network: &Network, route: &[(u32, bool)], extras: &
     Ok(panel)
 }
 
-pub fn with_sensors(mut panel: Panel, extras: &Extras) -> Panel {
-    if let Some(Points { domain, places, .. }) = &extras.sensors {
-        panel.series(
-            places.iter().filter_map(|&place| domain.position(place)).map(|[x, y, _]| [x, y]),
-            Style::Dots,
-            "",
-        );
+/// Sensors with data take their colour from them.
+pub fn with_sensors(mut panel: Panel, extras: &Extras, data: Option<&[f64]>) -> Result<Panel> {
+    let Some(sensors @ Points { domain, places, .. }) = &extras.sensors else { return Ok(panel) };
+    let positions = places.iter().filter_map(|&place| domain.position(place));
+    match data {
+        Some(data) => {
+            Shape::Vector(sensors.places.len()).join(&Shape::Vector(data.len()))?;
+            panel.layers.push(Layer::Readings(positions.zip(data).map(|([x, y, _], &value)| [x, y, value]).collect()));
+        }
+        None => panel.series(positions.map(|[x, y, _]| [x, y]), Style::Dots, ""),
     }
-    panel
+    Ok(panel)
+}
+
+/// One number's draws against another's.
+pub fn scatter(x: &Quantity, y: &Quantity) -> Result<Panel> {
+    let pair = Quantity::new(Term::concat(vec![x.term.clone(), y.term.clone()]), Shape::Vector(2));
+    let (both, mut panel) = (summaries::series(&pair)?.0, Panel::default());
+    let (xs, ys) = both.split_at(both.len() / 2);
+    panel.series(xs.iter().zip(ys).map(|(&x, &y)| [x, y]), Style::Dots, "");
+    Ok(panel)
 }
 
 pub fn of_field(field: &Quantity, extras: &Extras) -> Result<Figure> {
@@ -181,10 +200,8 @@ pub fn of_field(field: &Quantity, extras: &Extras) -> Result<Figure> {
     let map = |title: &str, field: &Quantity| {
         let term = field.on(space)?;
         let term = term.spread(term.len.max(space.mesh.nodes));
-        Ok::<_, crate::base::Fault>(with_sensors(
-            Panel { title: title.into(), ..Panel::of_mesh(&space.mesh, Some(term.values()?))? },
-            extras,
-        ))
+        let panel = Panel { title: title.into(), ..Panel::of_mesh(&space.mesh, Some(term.values()?))? };
+        with_sensors(panel, extras, extras.data.as_deref().filter(|_| title != "sd"))
     };
     let is_drawn = field.term.needs.drawn;
     let title = if is_drawn { "mean" } else { extras.truth.as_ref().map_or("", |_| "estimate") };
@@ -208,8 +225,7 @@ pub fn of_values(values: &[f64], bins: Option<usize>, truth: Option<f64>) -> Pan
 }
 
 pub fn trace(draws: &Quantity) -> Result<Panel> {
-    let ((values, chains), mut panel) =
-        (summaries::series(draws)?, Panel { labels: ["draw".into(), String::new()], ..Panel::default() });
+    let ((values, chains), mut panel) = (summaries::series(draws)?, Panel::default());
     for (chain, values) in values.chunks(values.len() / chains).enumerate() {
         let label = if (2..=8).contains(&chains) { format!("chain {}", chain + 1) } else { String::new() };
         panel.series((1..).zip(values).map(|(at, &value)| [f64::from(at), value]), Style::Line, &label);
@@ -227,9 +243,12 @@ pub fn of_quantity(quantity: &Quantity, extras: &Extras) -> Result<Figure> {
         )
         .into()),
         Shape::Vector(len) => {
+            // A few entries are separate things, such as coefficients, and no curve joins them.
+            let categories: Vec<String> = (1..=len).take_while(|_| len <= 16).map(|at| at.to_string()).collect();
+            let extras = Extras { style: extras.style.or((len <= 16).then_some(Style::Dots)), ..extras.clone() };
             let panel =
-                curves(&(1..=len).map(|at| at as f64).collect::<Vec<_>>(), quantity, extras.truth.as_ref(), extras)?;
-            Ok(Panel { labels: ["entry".into(), String::new()], ..panel }.into())
+                curves(&(1..=len).map(|at| at as f64).collect::<Vec<_>>(), quantity, extras.truth.as_ref(), &extras)?;
+            Ok(Panel { labels: ["entry".into(), String::new()], categories, ..panel }.into())
         }
         _ => of_field(quantity, extras),
     }

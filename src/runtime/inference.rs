@@ -6,7 +6,7 @@ use super::posterior::{Posterior, Resolver, Role};
 use super::sample::{Rows, Sample};
 use super::{Env, Mode, Ran, explain};
 use crate::base::hash::key;
-use crate::base::text::{counted, digits, grouped};
+use crate::base::text::{counted, digits, grouped, unnumbered};
 use crate::base::{Result, fault};
 use crate::check::core::{Expr, Target};
 use crate::infer::{Context, Fit, Model, enkbf, exact, hmc, laplace, pcn, worst};
@@ -88,7 +88,7 @@ impl Env {
             Span { end: span.start + self.sources.text(span).find(['{', '\n']).unwrap_or(0), ..span },
         );
         let seed = self.seed_for(
-            &if method.seed.is_some() { "infer".into() } else { format!("infer {}", target.name) },
+            &if method.seed.is_some() { "infer".into() } else { format!("infer {}", unnumbered(&target.name)) },
             method.seed,
         );
         let watched = self.watched(&model, &resolver);
@@ -175,7 +175,9 @@ impl Env {
         self.jobs += jobs;
         (0..jobs).into_par_iter().filter(|job| (first + job) % count == index).try_for_each(|job| match algorithm {
             Algorithm::Pcn(settings) => pcn::run_chain(model, settings, context, job).map(drop),
-            Algorithm::Hmc(_) | Algorithm::Exact(_) => fit(model, algorithm, context).map(drop),
+            Algorithm::Hmc(_) | Algorithm::Exact(_) | Algorithm::PatientPcn(_) => {
+                fit(model, algorithm, context).map(drop)
+            }
             _ => Ok(()),
         })
     }
@@ -189,6 +191,7 @@ fn fit(model: &Compiled, algorithm: &Algorithm, context: Context) -> Result<Fit>
         Algorithm::Exact(goal) => exact::sample(model, &parameters, goal, context),
         Algorithm::Hmc(goal) => hmc::run(model, goal, context),
         Algorithm::Pcn(settings) => pcn::run(model, settings, context),
+        Algorithm::PatientPcn(goal) => pcn::converge(model, goal, context),
         Algorithm::Laplace => laplace::run(model),
         Algorithm::Enkbf(settings) => enkbf::run(model, parameters.is_empty(), settings, context.seed),
     }
@@ -228,7 +231,7 @@ fn verdict(
                 true,
             );
         }
-        Algorithm::Exact(goal) | Algorithm::Hmc(goal) => goal,
+        Algorithm::Exact(goal) | Algorithm::Hmc(goal) | Algorithm::PatientPcn(goal) => goal,
         Algorithm::Pcn(_) => &crate::infer::Goal { ess: 400.0, ..GOAL },
     };
     let run =

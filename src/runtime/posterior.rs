@@ -135,11 +135,20 @@ impl Posterior {
         Ok(random.with(draws(term)?))
     }
 
-    /// The unknowns and the solutions, as draws.
+    /// The unknowns and the solutions, as draws; without those that have nothing to do with the data.
     pub fn main_names(&self) -> impl Iterator<Item = (&str, Result<Quantity>)> {
+        let is_informed = |name: &&ModelName| {
+            self.fitted.as_ref().is_none_or(|(model, _, resolver)| {
+                model.latents.is_empty()
+                    || resolver
+                        .resolve(&name.quantity.term, &|_| None)
+                        .is_ok_and(|term| model.latents.iter().any(|latent| contains(&term, latent)))
+            })
+        };
         self.names
             .iter()
             .filter(|name| matches!(name.role, Role::Prior | Role::Solution))
+            .filter(is_informed)
             .map(|name| (name.name.as_str(), self.realise(&name.quantity)))
     }
 }

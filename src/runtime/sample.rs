@@ -2,6 +2,7 @@
 
 use super::model::{Compiled, offsets};
 use crate::base::hash::{Key, substream};
+use crate::base::text::unnumbered;
 use crate::base::{Result, fault};
 use crate::infer::Gaussian;
 use crate::ir::walk::sorted;
@@ -38,7 +39,7 @@ const CACHED: usize = 64;
 /// A latent's draw depends on its name alone, so adding another unknown leaves it as it was.
 pub fn prior_draw(latent: &Term, seed: u64, index: usize, values: &mut [f64]) {
     let name = if let Op::Input(Input::Latent(name)) = &latent.op { name } else { "" };
-    fill_normal(&mut seeded(substream(seed, (name, index))), values);
+    fill_normal(&mut seeded(substream(seed, (unnumbered(name), index))), values);
 }
 
 impl Sample {
@@ -151,6 +152,14 @@ impl RowSource for Evaluator<'_> {
             // Sources of different sizes are thinned evenly to the smallest.
             let (values, row) =
                 (rest.split_off_mut(..leaf.len).unwrap_or_default(), index * sample.count / self.drawn.count);
+            // Posteriors with one seed share their noise, so each further one is read from another place.
+            let alike = self.drawn.leaves.iter().filter(|(.., other)| other.seed == sample.seed);
+            let first = alike.take_while(|(.., other)| other.identity != sample.identity).count();
+            let row = if sample.latents.is_empty() {
+                row
+            } else {
+                (row + first * (sample.count * 38 / 100 + 1)) % sample.count
+            };
             match (offsets(&sample.latents).find(|(own, _)| own.key == latent.key), &sample.rows) {
                 (Some((_, start)), Rows::Stored(draws)) => draws.read(row, start, values)?,
                 (Some((_, start)), Rows::Gaussian(gaussian, _)) => {
@@ -171,7 +180,8 @@ impl RowSource for Evaluator<'_> {
             .then(|| row.iter().position(|value| !value.is_finite()))
             .flatten()
         {
-            Some(at) => Err(fault!("draw {} is {}{}", index + 1, row[at], self.drawn.quantity.locate_entry(at))),
+            Some(at) => Err(fault!("draw {} is {}{}", index + 1, row[at], self.drawn.quantity.locate_entry(at))
+                .hint("look for a prior that lets an sd, a rate, or what a root or logarithm takes be negative")),
             None => Ok(row),
         }
     }

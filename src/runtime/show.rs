@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::base::text::{aligned, counted, digits, grouped, number};
 use crate::graph::survey;
 use crate::io::table::{Column, Table};
-use crate::io::table_out::{self, json_cell, json_number};
+use crate::io::table_out::{self, json_cells, json_number};
 use crate::lower::{Quantity, Shape};
 use crate::plot::terminal;
 use crate::simd::extent;
@@ -259,7 +259,7 @@ impl Value {
                     _ => entries.into(),
                 }
             }
-            Self::Texts(column) => (0..column.count()).map(|row| json_cell(column, row)).collect(),
+            Self::Texts(column) => json_cells(column).into(),
             Self::Table(sheet) => table_out::json(&sheet.table),
             Self::Points(_) => table_out::json(&Sheet::of(&[(String::new(), self.clone())])?.table),
             Self::Record(record) => record.iter().map(|&(name, value)| (name, json_number(value))).collect(),

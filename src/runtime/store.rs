@@ -231,7 +231,7 @@ pub fn read(path: &Path) -> Result<(Posterior, Key)> {
         let latent = Term::input(Input::Latent(name.as_str().into()), whole, len);
         let mut sample = Sample::new(
             whole,
-            0,
+            whole as u64,
             count,
             vec![latent.clone()],
             Rows::Stored(Draws { parts: vec![store], chains: contents.chains }),

@@ -1,6 +1,6 @@
 //! The `study` statement: every combination of some values, in parallel, into a table.
 
-use super::archive::{Files, Provisional, content_key};
+use super::archive::{Files, Provisional, content_key, stamp};
 use super::posterior::Role;
 use super::{Console, Env, Mode, Options, Ran, Value};
 use crate::base::hash::{Key, key, substream};
@@ -24,6 +24,7 @@ struct Row {
     printed: Vec<String>,
     warnings: Vec<String>,
     files: Vec<(std::path::PathBuf, String)>,
+    saved: Vec<(String, Option<(u64, std::time::SystemTime)>)>,
 }
 
 /// Holds a combination's output back, so that it comes in order.
@@ -90,9 +91,10 @@ impl Study<'_> {
     }
 
     fn row(&self, combination: usize) -> Ran<Row> {
-        let name = key((self.key, self.label(combination)));
+        let (name, out) = (key((self.key, self.label(combination))), &self.shared.options.out);
         let is_current = |row: &Row| {
             row.files.iter().all(|(path, content)| content_key(path).is_some_and(|now| now.to_string() == *content))
+                && row.saved.iter().all(|(name, then)| stamp(&out.join(name)) == *then)
         };
         if let Some(row) = self
             .shared
@@ -108,6 +110,7 @@ impl Study<'_> {
         (env.console, env.files, env.archive) =
             (held.clone(), Files::new(), chains.clone().map(|chains| chains as Arc<dyn Archive + Send>));
         env.options = Arc::new(Options { mode: Mode::Run, ..(*env.options).clone() });
+        env.saved.clear();
         let outcome = self.body.iter().try_for_each(|statement| env.run(statement));
         if let Some(chains) = chains.as_ref().filter(|_| interrupt::requested()) {
             chains.flush().at(self.span)?;
@@ -119,6 +122,7 @@ impl Study<'_> {
             row.cells.push((name.clone(), number, value.to::<Arc<str>>().ok().map(|text| text.to_string())));
         }
         row.files = env.files.iter().map(|(path, content)| (path.clone(), content.to_string())).collect();
+        row.saved = env.saved.iter().map(|name| (name.clone(), stamp(&out.join(name)))).collect();
         if let Some((archive, chains)) = self.shared.archive.as_ref().zip(chains) {
             archive.save(name, serde_json::json!(row), &[]).at(self.span)?;
             chains.discard();

@@ -231,7 +231,7 @@ impl Session {
             .filter_map(|old| {
                 Some((
                     old.var,
-                    (1..).map(|number| format!("{}_{number}", old.name)).find(|name| taken.insert(name.clone()))?,
+                    (1..).map(|number| format!("{}__{number}", old.name)).find(|name| taken.insert(name.clone()))?,
                 ))
             })
             .collect();

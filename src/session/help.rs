@@ -5,6 +5,7 @@ use super::imports::MODULES;
 use crate::base::{Result, fault};
 use crate::check::{Meaning, Origin};
 use crate::runtime::builtins::{self, LIBRARY, SECTIONS};
+use crate::syntax::scan::KEYWORDS;
 
 pub struct Entry {
     pub name: String,
@@ -105,6 +106,13 @@ impl Session {
     }
 
     pub fn help(&self, name: &str) -> Result<String> {
+        // The manual's table of statements has a row for each keyword.
+        let rows = include_str!("../../docs/language.md")
+            .lines()
+            .filter(|row| KEYWORDS.contains(&name) && row.starts_with(&format!("| `{name} ")));
+        if let Some(row) = rows.into_iter().next() {
+            return Ok(row.trim_matches(['|', ' ']).split("; see [").next().unwrap_or(row).replace(" | ", "\n  "));
+        }
         let entries = self.entries(name).into_iter().map(|entry| {
             [entry.usage, entry.types, entry.doc]
                 .into_iter()

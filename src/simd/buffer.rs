@@ -2,7 +2,6 @@
 
 use bytemuck::{Pod, Zeroable};
 use memmap2::MmapMut;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -16,22 +15,19 @@ pub struct Buffer {
 enum Storage {
     Heap(Vec<Line>),
     /// On huge pages, without which a sweep over a large mesh waits for address translation.
-    Mapped(MmapMut, usize),
+    Mapped(MmapMut),
 }
 
 const HUGE_PAGE: usize = 2 << 20;
 
 impl Buffer {
     pub fn zeros(len: usize) -> Self {
-        // Buffers that all started on a page would compete for the same cache sets.
-        static MAPPED: AtomicUsize = AtomicUsize::new(0);
         if 8 * len >= HUGE_PAGE
-            && let start = MAPPED.fetch_add(1, Relaxed) % 16 * 4416
-            && let Ok(bytes) = MmapMut::map_anon((start + 8 * len).next_multiple_of(HUGE_PAGE))
+            && let Ok(bytes) = MmapMut::map_anon((8 * len).next_multiple_of(HUGE_PAGE))
         {
             #[cfg(target_os = "linux")]
             bytes.advise(memmap2::Advice::HugePage).ok();
-            return Self { storage: Storage::Mapped(bytes, start), len };
+            return Self { storage: Storage::Mapped(bytes), len };
         }
         Self { storage: Storage::Heap(vec![Line([0.0; 8]); len.div_ceil(8)]), len }
     }
@@ -64,7 +60,7 @@ impl std::ops::Deref for Buffer {
     fn deref(&self) -> &[f64] {
         match &self.storage {
             Storage::Heap(lines) => &bytemuck::cast_slice(lines)[..self.len],
-            Storage::Mapped(bytes, start) => bytemuck::cast_slice(&bytes[*start..][..8 * self.len]),
+            Storage::Mapped(bytes) => bytemuck::cast_slice(&bytes[..8 * self.len]),
         }
     }
 }
@@ -74,7 +70,7 @@ impl std::ops::DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f64] {
         match &mut self.storage {
             Storage::Heap(lines) => &mut bytemuck::cast_slice_mut(lines)[..self.len],
-            Storage::Mapped(bytes, start) => bytemuck::cast_slice_mut(&mut bytes[*start..][..8 * self.len]),
+            Storage::Mapped(bytes) => bytemuck::cast_slice_mut(&mut bytes[..8 * self.len]),
         }
     }
 }

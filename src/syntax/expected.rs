@@ -74,6 +74,8 @@ pub fn explain(error: &Error<Rule>, text: &str, source: usize) -> Diagnostic {
         _ if line == "for" || line == "while" => {
             fault.hint("there are no loops: use vectors, or `study NAME for i in 1..n { ... }`")
         }
+        "on" if line.contains('=') => fault.hint("a condition ends with `at` and its points"),
+        "," if line.starts_with("print(") => fault.hint("`print` takes no brackets"),
         "'" => fault.hint("text goes in double quotes"),
         "+" | "*" | "/" if line.is_empty() => fault.hint("to continue a line, end the line before with the operator"),
         _ if KEYWORDS[..21].contains(&piece) && wanted.contains("a name") => {

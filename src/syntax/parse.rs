@@ -250,11 +250,10 @@ impl Builder {
             let mut value = self.expression(next(&mut rest))?;
             // `a grad` is `a * grad`.
             if let Some(grad) = rest.next().map(|grad| self.span(&grad)) {
-                let span = value.span.to(grad);
-                value = node(
-                    ExprKind::Binary(Binary::Multiply, Box::new([value, node(ExprKind::Name("grad".into()), grad)?])),
-                    span,
-                )?;
+                let grad =
+                    rest.try_fold(node(ExprKind::Name("grad".into()), grad)?, |grad, call| self.postfix(grad, call))?;
+                let span = value.span.to(grad.span);
+                value = node(ExprKind::Binary(Binary::Multiply, Box::new([value, grad])), span)?;
             }
             Ok(Argument { name, value })
         };

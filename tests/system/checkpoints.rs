@@ -118,3 +118,14 @@ fn an_interrupted_chain_is_saved() {
     assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
     assert_eq!(written(&job).len(), 1);
 }
+
+#[test]
+fn a_study_writes_its_files_again_unless_they_are_as_it_left_them() {
+    let job = Job::new("param k = 1\nstudy s for a in [1, 2] { save k * a to text(a) + \".json\"; record v = a }");
+    for (arguments, file, expected) in
+        [("", "2.json", "2"), ("--set k=10", "2.json", "20"), ("", "2.json", "2"), ("--out b", "b/1.json", "1")]
+    {
+        job.run(&format!("{KEEP} {arguments}"));
+        assert_eq!(job.read(file).trim(), expected);
+    }
+}

@@ -76,10 +76,7 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
     let is_structure =
         |column: &Column| ids.iter().chain(&axes).flatten().chain(&drawing).any(|used| std::ptr::eq(*used, column));
     for column in table.columns.iter().filter(|column| !is_structure(column)) {
-        parts
-            .edge_attributes
-            .0
-            .push((column.name.clone(), (0..table.rows()).map(|row| table_out::json_cell(column, row)).collect()));
+        parts.edge_attributes.0.push((column.name.clone(), table_out::json_cells(column)));
     }
     Ok(parts)
 }

@@ -1,6 +1,6 @@
 //! GeoJSON (RFC 7946). Each line is an edge, and lines join where their ends are the same point.
 
-use super::{frame_of, stated_length};
+use super::{frame_of, property, stated_length};
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
 use serde::Deserialize;
@@ -50,7 +50,8 @@ impl Object<'_> {
                 return Err(fault!("a line needs two points of two coordinates each"));
             }
             // Adding zero turns -0 into 0, so that equal points have equal bits.
-            let path = line.iter().map(|point| [point[0] + 0.0, point[1] + 0.0, point.get(2).map_or(0.0, |z| z + 0.0)]);
+            let path =
+                line.iter().map(|point| [point[0] + 0.0, point[1] + 0.0, point.get(2).map_or(f64::NAN, |z| z + 0.0)]);
             lines.extend((!line.is_empty()).then(|| path.collect()));
         }
         Ok(())
@@ -65,18 +66,25 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
     for (at, (feature, lines)) in features.iter().zip(&mut drawings).enumerate() {
         feature.lines(lines).map_err(|fault| fault.within(format_args!("{file}, feature {}", at + 1)))?;
     }
+    // A missing height is not zero: lines with and without heights meet on the map.
+    let has_heights = |line: &&Vec<Position>| line.iter().all(|position| !position[2].is_nan());
+    let mut flattened = 0;
+    if !drawings.iter().flatten().all(|line| has_heights(&line)) {
+        flattened = drawings.iter().flatten().filter(has_heights).count();
+        drawings.iter_mut().flatten().flatten().for_each(|position| position[2] = 0.0);
+    }
     // The standard says degrees. Projected files often name no system, but their numbers are far too large.
     let is_projected = drawings.iter().flatten().flatten().any(|[x, y, _]| x.abs().max(y.abs()) > 360.0);
     let frame =
         frame.or(crs.as_deref().map(frame_of)).unwrap_or(if is_projected { Frame::Flat } else { Frame::Geographic });
 
-    let (mut parts, mut vertex_at) = (Parts { frame, crs, ..Parts::default() }, HashMap::new());
+    let (mut parts, mut vertex_at) = (Parts { frame, crs, flattened, ..Parts::default() }, HashMap::new());
     for (at, (feature, lines)) in features.into_iter().zip(drawings).enumerate() {
         let (properties, first) = (feature.properties.unwrap_or_default(), parts.edges.len());
         let id = feature
             .id
             .as_ref()
-            .or(properties.get("id"))
+            .or(property(&properties, "id"))
             .filter(|id| !id.is_null())
             .map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
         parts.without_lines += usize::from(lines.is_empty());
@@ -97,7 +105,7 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
         }
         // The parts of a multi-line share its stated length as they share the drawn one.
         let place = || format!("{file}, feature {}", at + 1);
-        if let Some(stated) = stated_length(properties.get("length")).map_err(|fault| fault.within(place()))? {
+        if let Some(stated) = stated_length(property(&properties, "length")).map_err(|fault| fault.within(place()))? {
             let (edges, drawn) =
                 (parts.edges.len() - first, parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>());
             if stated < 0.0 {

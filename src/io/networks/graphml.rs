@@ -1,6 +1,6 @@
 //! GraphML, as NetworkX and OSMnx write it.
 
-use super::{frame_of, number, stated_length, well_known_text};
+use super::{frame_of, number, property, stated_length, well_known_text};
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
 use roxmltree::{Document, Node};
@@ -63,7 +63,7 @@ impl<'a> Keys<'a> {
 }
 
 fn position(data: &Map<String, Value>, names: [&str; 2]) -> Option<Position> {
-    let coordinate = |name: &str| data.get(name).and_then(number);
+    let coordinate = |name: &str| property(data, name).and_then(number);
     Some([coordinate(names[0])?, coordinate(names[1])?, coordinate("z").unwrap_or(0.0)])
 }
 
@@ -150,7 +150,7 @@ fn read_edge(
         *known = known.or(position.copied());
     }
     let is_drawn = ends.iter().all(|&end| parts.vertices[end as usize].position.is_some());
-    let length = stated_length(data.get("length").or(data.get("weight").filter(|_| !is_drawn)))?;
+    let length = stated_length(property(data, "length").or(property(data, "weight").filter(|_| !is_drawn)))?;
     let edge = parts.edge(ends, path.get(1..path.len().max(2) - 1).unwrap_or_default(), length)?;
     Ok(Edge { id: node.attribute("id").map(String::from), ..edge })
 }

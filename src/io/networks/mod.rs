@@ -68,6 +68,11 @@ fn frame_of(crs: &str) -> Frame {
     }
 }
 
+/// By its name, in any letter case.
+fn property<'a>(all: &'a serde_json::Map<String, serde_json::Value>, name: &str) -> Option<&'a serde_json::Value> {
+    all.get(name).or_else(|| all.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value))
+}
+
 /// The length that an edge's attributes state, if any.
 fn stated_length(value: Option<&serde_json::Value>) -> Result<Option<f64>> {
     match value {

@@ -125,14 +125,14 @@ impl From<Breakdown> for Fault {
     fn from(breakdown: Breakdown) -> Self {
         match breakdown {
             Breakdown::NotPositiveDefinite => fault!("the operator is singular or indefinite").hint(
-                "it needs a positive diffusion coefficient, and reaction and Robin terms that are not too negative",
+                "it needs a positive diffusion coefficient, such as `exp(u)`, and reaction and Robin terms that are not too negative",
             ),
             Breakdown::SpectrumTooWide => {
                 fault!("the operator's spectrum is too wide for a fractional power of this accuracy")
                     .hint("use a coarser mesh, or raise `tolerance` in `power(L, beta, tolerance = )`")
             }
             Breakdown::NewtonStalled => fault!("Newton's method did not converge")
-                .hint("the equation may have no stable solution: look at the sign and size of its nonlinear term"),
+                .hint("look at the sign and size of the nonlinear term: the equation needs a stable solution, where the term has a finite slope"),
         }
     }
 }

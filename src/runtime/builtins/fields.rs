@@ -8,7 +8,7 @@ use crate::fem::{Space, eigen};
 use crate::io::gmsh;
 use crate::ir::{Formula, Func, Term};
 use crate::lower::equation::{Side, outflow};
-use crate::lower::{Operator, Points, Quantity, Shape, solution};
+use crate::lower::{Operator, Points, Quantity, Shape, per_edge, solution};
 use crate::mesh::{Mesh, Plane, Region};
 use crate::rational::TOLERANCES;
 use std::sync::Arc;
@@ -68,6 +68,14 @@ pub const BUILTINS: &[Builtin] = &[
         "A formula, a number, a value for each of `nodes(mesh)`, or another mesh's field, as a field on this mesh.",
         field,
     ),
+    builtin(
+        "per_edge(values: random vector, mesh: mesh) -> moved",
+        "The field that is constant on each edge, with a value for each of `edges(G)`.",
+        |call| {
+            let field = per_edge(&call.get("values")?, &call.get("mesh")?)?;
+            call.settled(field, &[])
+        },
+    ),
     builtin("integral(x: random field) -> number", "The integral over the mesh.", |call| {
         reduce(call, Quantity::integral)
     }),
@@ -114,6 +122,11 @@ pub const BUILTINS: &[Builtin] = &[
             Some(points) => call.settled(solution::flux(&call.get("of")?, &points)?, &[]),
             None => Ok(Quantity::new(outflow(), Shape::Number).into()),
         },
+    ),
+    builtin(
+        "total_flux(of: random field, at: point|points) -> number",
+        "What leaves through these vertices, or this part of the plane's boundary, in all.",
+        |call| call.settled(solution::total_flux(&call.get("of")?, &call.get("at")?)?, &[]),
     ),
     builtin(
         "flow(of: random field, at: point|points) -> flux",

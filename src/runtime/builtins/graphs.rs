@@ -30,6 +30,10 @@ pub const BUILTINS: &[Builtin] = &[
         }
         graph => Ok(graph.to::<Arc<Graph>>()?.length().into()),
     }),
+    builtin("lengths(edges: edges) -> vector", "The length of each edge.", |call| {
+        let Edges { graph, edges, .. } = call.get("edges")?;
+        Ok(Quantity::vector(&edges.iter().map(|&edge| graph.edges[edge as usize].length).collect::<Vec<_>>()).into())
+    }),
     builtin(
         "vertices(graph: graph, attribute: text = auto, value: number|text = auto) -> points",
         "All vertices, or those whose attribute has this value.",
@@ -153,10 +157,16 @@ fn read_graph(call: &mut Call) -> Result<Value> {
     for (count, noun, fate) in [
         (graph.zero_length_pieces, "piece", "of zero length left out"),
         (graph.without_lines, "feature", "without a line passed over"),
+        (graph.flattened, "line", "with heights made flat, since other lines have none"),
     ] {
         if count > 0 {
             call.env.console.note(&format!("{}: {} {fate}", path.display(), counted(count, noun)));
         }
+    }
+    let mean = graph.length() / graph.edges.len() as f64;
+    if frame.is_none() && graph.crs.is_none() && graph.frame == Frame::Geographic && mean > 50_000.0 {
+        let mean = digits(mean / 1000.0, 3);
+        call.env.console.warn(&format!("{}: read as longitude and latitude, so the mean edge is {mean} km long; otherwise give `coordinates = \"flat\"`", path.display()));
     }
     Ok(Arc::new(graph).into())
 }
@@ -212,8 +222,11 @@ fn matches(cell: &serde_json::Value, value: &Value) -> bool {
 
 fn having(call: &Call, attributes: &Attributes, count: usize) -> Result<Vec<u32>> {
     let Some(name) = call.text("attribute")? else { return Ok((0..count as u32).collect()) };
-    let (cells, value) = (cells(&[attributes], &name)?.1, call.get("value")?);
-    let picked: Vec<u32> = (0..).zip(cells).filter(|(_, cell)| matches(cell, &value)).map(|(at, _)| at).collect();
+    matching(cells(&[attributes], &name)?.1, &name, &call.get("value")?)
+}
+
+fn matching(cells: &[serde_json::Value], name: &str, value: &Value) -> Result<Vec<u32>> {
+    let picked: Vec<u32> = (0..).zip(cells).filter(|(_, cell)| matches(cell, value)).map(|(at, _)| at).collect();
     let (wanted, known) = (
         value.to::<Column>()?.label(0),
         cells.iter().take(10_000).map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from)),
@@ -325,6 +338,7 @@ fn attribute(call: &mut Call) -> Result<Value> {
     );
     let (kind, cells) = call
         .required("name", call.with("name", |_| cells(&[&graph.edge_attributes, &graph.vertex_attributes], &name)))?;
+    call.with("equals", |value| matching(cells, &name, value))?;
     let owner = |at: usize| {
         if kind == 0 {
             format!("edge `{}`", graph.edge_label(at))

@@ -25,7 +25,7 @@ macro_rules! converging {
 pub const BUILTINS: &[Builtin] = &[
     builtin(
         converging!("auto"),
-        "The default: `exact` where the model allows it, or else `hmc`. It runs until R-hat is below `rhat` and the bulk and tail ESS are above `ess` everywhere. If that takes more than `budget` evaluations it is an error, unless `keep` is true. With `draws`, each chain makes just that many.",
+        "The default: `exact` where the model allows it, `pcn` where an unknown acts only through jumps, or else `hmc`. It runs until R-hat is below `rhat` and the bulk and tail ESS are above `ess` everywhere. If that takes more than `budget` evaluations it is an error, unless `keep` is true. With `draws`, each chain makes just that many.",
         |call| converging(call, Algorithm::Auto),
     ),
     builtin(

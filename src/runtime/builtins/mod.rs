@@ -85,12 +85,23 @@ pub(super) fn call(env: &mut Env, call: &BuiltinCall, span: Span) -> Ran<Value> 
 }
 
 impl Call<'_> {
+    fn argument(&self, name: &str) -> Option<&(Value, Span)> {
+        self.arguments[self.signature.parameters.iter().flatten().position(|parameter| parameter.name == name)?]
+            .as_ref()
+    }
+
+    /// An argument as it was written, if that is short enough for a label.
+    fn source(&self, name: &str) -> String {
+        self.argument(name)
+            .map(|(_, span)| self.env.sources.text(*span))
+            .filter(|text| text.len() <= 40)
+            .unwrap_or_default()
+            .into()
+    }
+
     /// Runs `read` on an argument if it was given, and blames that argument for a failure.
     fn with<T>(&self, name: &str, read: impl FnOnce(&Value) -> Result<T>) -> Result<Option<T>> {
-        let at = self.signature.parameters.iter().flatten().position(|parameter| parameter.name == name);
-        at.and_then(|at| self.arguments[at].as_ref())
-            .map(|(value, span)| read(value).inspect_err(|_| self.blame.set(*span)))
-            .transpose()
+        self.argument(name).map(|(value, span)| read(value).inspect_err(|_| self.blame.set(*span))).transpose()
     }
 
     fn required<T>(&self, name: &str, found: Result<Option<T>>) -> Result<T> {

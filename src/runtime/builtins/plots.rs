@@ -8,7 +8,7 @@ use super::tables::grouping;
 use super::{Builtin, Call, Value, builtin};
 use crate::base::text::number;
 use crate::base::{Result, fault, limits};
-use crate::lower::Quantity;
+use crate::lower::{Quantity, Shape};
 use crate::plot::{BoxStats, Figure, Layer, Panel, Style};
 use std::sync::Arc;
 
@@ -16,14 +16,16 @@ const MOST_PANELS: usize = 100;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "plot(x: drawn number|vector|field|graph|mesh|posterior, y: drawn vector = auto, truth: number|vector|field = auto, sensors: point|points = auto, data: vector = auto, along: edge|edges|points = auto, draws: number = 0, level: number = 0.95, style: \"line\"|\"dots\"|\"dashed\" = auto, label: text = auto, title: text = auto, xlabel: text = auto, ylabel: text = auto, log: \"x\"|\"y\"|\"xy\" = auto) -> plotted",
-        "A field on its network or plane, with `sensors`; a profile on an interval, or `along` edges or a path through vertices, with the sensors' `data`; `y` against `x`; or a histogram of a number's draws. Draws show as maps of mean and sd, or as a mean with a band of this `level` and some `draws`. Of a posterior, it shows each unknown, or `enkbf`'s residual path.",
+        "plot(x: drawn number|vector|field|graph|mesh|posterior, y: drawn number|vector = auto, truth: number|vector|field = auto, sensors: point|points = auto, data: vector = auto, along: edge|edges|points = auto, draws: number = 0, level: number = 0.95, style: \"line\"|\"dots\"|\"dashed\" = auto, label: text = auto, title: text = auto, xlabel: text = auto, ylabel: text = auto, log: \"x\"|\"y\"|\"xy\" = auto) -> plotted",
+        "A field on its network or plane, or its profile on an interval or `along` edges or a path through vertices, with `sensors` and their `data`; `y` against `x`, which may be two numbers' draws; or a histogram of a number's draws. Draws show as maps of mean and sd, or as a mean with a band of this `level` and some `draws`. Of a posterior, it shows each unknown, or `enkbf`'s residual path.",
         plot,
     ),
     builtin(
         "trace(x: drawn number, title: text = auto, ylabel: text = auto) -> figure",
         "A number's draws in order, chain by chain.",
-        |call| finish(call, figures::trace(&call.get("x")?)?.into()),
+        |call| {
+            finish(call, Panel { labels: ["draw".into(), call.source("x")], ..figures::trace(&call.get("x")?)? }.into())
+        },
     ),
     builtin(
         "histogram(x: drawn number|vector|field, bins: number = auto, truth: number = auto, title: text = auto, xlabel: text = auto) -> figure",
@@ -31,11 +33,10 @@ pub const BUILTINS: &[Builtin] = &[
         |call| {
             let x: Quantity = call.get("x")?;
             x.require_finite("a value")?;
-            finish(
-                call,
-                figures::of_values(&summaries::series(&x)?.0, call.count_if("bins", 1, 1000)?, call.optional("truth")?)
-                    .into(),
-            )
+            let mut panel =
+                figures::of_values(&summaries::series(&x)?.0, call.count_if("bins", 1, 1000)?, call.optional("truth")?);
+            panel.labels[0] = call.source("x");
+            finish(call, panel.into())
         },
     ),
     builtin(
@@ -145,11 +146,17 @@ fn plot(call: &mut Call) -> Result<Value> {
         style,
     };
     let figure = match (call.get("x")?, call.optional::<Quantity>("y")?) {
+        (x, Some(y)) if matches!(y.shape, Shape::Number) => {
+            Panel { labels: ["x", "y"].map(|name| call.source(name)), ..figures::scatter(&x.to()?, &y)? }.into()
+        }
         (x, Some(y)) => figures::curves(&x.numbers()?, &y, extras.truth.as_ref(), &extras)?.into(),
         (Value::Graph(graph), _) => {
-            figures::with_sensors(Panel::of_graph(&graph, |_| vec![f64::NAN; 2])?, &extras).into()
+            figures::with_sensors(Panel::of_graph(&graph, |_| vec![f64::NAN; 2])?, &extras, extras.data.as_deref())?
+                .into()
         }
-        (Value::Mesh(space), _) => figures::with_sensors(Panel::of_mesh(&space.mesh, None)?, &extras).into(),
+        (Value::Mesh(space), _) => {
+            figures::with_sensors(Panel::of_mesh(&space.mesh, None)?, &extras, extras.data.as_deref())?.into()
+        }
         (Value::Posterior(posterior), _) => of_posterior(&posterior, &extras)?,
         (quantity, _) => figures::of_quantity(&quantity.to()?, &extras)?,
     };
@@ -160,7 +167,11 @@ fn boxplot(call: &mut Call) -> Result<Value> {
     let (sheet, names): (Arc<Sheet>, crate::io::table::Column) = (call.get("table")?, call.get("columns")?);
     let (by, mut boxes, mut panel) = (grouping(call, &sheet.table)?, Vec::new(), Panel::default());
     let shows_names = names.count() > 1 || by.is_empty();
-    for rows in sheet.table.groups(&by) {
+    let mut groups = sheet.table.groups(&by);
+    if let Some(Ok(keys)) = by.first().map(|column| &column.numbers) {
+        groups.sort_by(|a, b| keys[a[0]].total_cmp(&keys[b[0]]));
+    }
+    for rows in groups {
         for column in (0..names.count()).map(|at| sheet.table.column(&names.label(at))) {
             let (name, numbers) = column.and_then(|column| Ok((&column.name, column.numbers.clone()?)))?;
             let mut values: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();

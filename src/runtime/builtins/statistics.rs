@@ -9,7 +9,7 @@ use super::{Builtin, Call, Value, builtin};
 use crate::base::hash::key;
 use crate::base::{Result, fault, limits};
 use crate::ir::{Func, Term, walk};
-use crate::lower::Quantity;
+use crate::lower::{Quantity, Shape};
 use crate::stats::summary;
 use std::sync::Arc;
 
@@ -52,10 +52,24 @@ pub const BUILTINS: &[Builtin] = &[
     builtin("sd(x: drawn values) -> summary", "The standard deviation, likewise.", |call| {
         summarise(call, summaries::sd, |values| summary::variance(values).sqrt())
     }),
-    builtin("quantile(x: drawn values, level: number) -> summary", "The quantile, likewise.", |call| {
-        let level = call.share("level")?;
-        summarise(call, |draws| summaries::quantile(draws, level), |values| summary::quantile(values, level))
-    }),
+    builtin(
+        "quantile(x: drawn values, level: number|vector) -> quantiles",
+        "The quantile, likewise. Several levels give a vector, for a number's draws or for entries.",
+        |call| {
+            let levels: Quantity = call.get("level")?;
+            call.with("level", |_| levels.require("`level`", "from 0 to 1", |level| (0.0..=1.0).contains(&level)))?;
+            let at = |level: f64| {
+                summarise(call, |draws| summaries::quantile(draws, level), |values| summary::quantile(values, level))
+            };
+            match levels.shape {
+                Shape::Number => at(call.get("level")?),
+                _ => Ok(Quantity::vector(
+                    &levels.listed()?.into_iter().map(|level| at(level)?.to()).collect::<Result<Vec<_>>>()?,
+                )
+                .into()),
+            }
+        },
+    ),
     builtin("mode(x: drawn values) -> summary", "The marginal mode, by a kernel density estimate.", |call| {
         summarise(call, summaries::mode, summary::mode)
     }),

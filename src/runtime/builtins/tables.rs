@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_table(path: text, separator: text = auto, decimal: \".\"|\",\" = auto, missing: text = auto) -> table",
-        "Reads delimited text. The separator, the decimal mark and the header row are found from the file. An empty cell, `NA` or `missing` is a missing value.",
+        "read_table(path: text, separator: text = auto, decimal: \".\"|\",\" = auto, missing: text = auto, header: number = auto) -> table",
+        "Reads delimited text. The separator, the decimal mark and the number of the header's row are found from the file, unless they are given. An empty cell, `NA` or `missing` is a missing value.",
         read_table,
     ),
     builtin(
@@ -98,6 +98,7 @@ fn read_table(call: &mut Call) -> Result<Value> {
         separator,
         decimal_comma: call.text("decimal")?.map(|mark| &*mark == ","),
         missing: call.text("missing")?.map(|text| text.to_string()),
+        header: call.count_if("header", 1, 1_000_000)?,
     };
     let path = call.path()?;
     if ["xlsx", "xls", "ods"]

@@ -1,0 +1,108 @@
+//! Independent proposals for a few parameters: a multivariate Student law around each mode.
+
+use super::optimise::Minimum;
+use crate::simd::{Random, dot, fill_normal};
+use faer::{Col, ColRef, Mat, Scale, Side};
+use rand::RngExt;
+
+const FREEDOM: usize = 7;
+
+#[derive(Clone)]
+struct Component {
+    share: f64,
+    centre: Col<f64>,
+    /// The Cholesky factor of the scale matrix.
+    root: Mat<f64>,
+}
+
+pub struct Proposal(Vec<Component>);
+
+impl Component {
+    fn new(share: f64, centre: Col<f64>, covariance: Mat<f64>) -> Option<Self> {
+        Some(Self { share, centre, root: covariance.llt(Side::Lower).ok()?.L().to_owned() })
+    }
+
+    fn volume(&self) -> f64 {
+        self.root.diagonal().column_vector().iter().product()
+    }
+
+    /// Like the prior's density here, this leaves out the powers of 2 pi.
+    fn density(&self, values: ColRef<f64>) -> f64 {
+        let (size, freedom, mut white) = (values.nrows() as f64, FREEDOM as f64, values - &self.centre);
+        self.root.solve_lower_triangular_in_place(white.as_mut());
+        let constant =
+            libm::lgamma((freedom + size) / 2.0) - libm::lgamma(freedom / 2.0) - size / 2.0 * (freedom / 2.0).ln();
+        self.share / self.volume()
+            * (constant - (freedom + size) / 2.0 * (white.squared_norm_l2() / freedom).ln_1p()).exp()
+    }
+}
+
+impl Proposal {
+    /// Each mode has the share that its Gaussian approximation gives it. The best comes first.
+    pub fn around(modes: &[Minimum]) -> Option<Self> {
+        let component = |mode: &Minimum| {
+            let unit =
+                Component::new(1.0, ColRef::from_slice(&mode.at).to_owned(), &mode.root * mode.root.transpose())?;
+            Some(Component { share: (modes[0].value - mode.value).exp() * unit.volume(), ..unit })
+        };
+        Some(Self::normalised(modes.iter().map(component).collect::<Option<_>>()?))
+    }
+
+    /// A small share is raised, since a mode that is proposed too seldom holds a chain for long.
+    fn normalised(mut components: Vec<Component>) -> Self {
+        for least in [0.02, 0.0] {
+            let total: f64 = components.iter().map(|component| component.share).sum();
+            components.iter_mut().for_each(|component| component.share = (component.share / total).max(least));
+        }
+        Self(components)
+    }
+
+    fn density(&self, values: ColRef<f64>) -> f64 {
+        self.0.iter().map(|component| component.density(values)).sum()
+    }
+
+    pub fn log_density(&self, values: &[f64]) -> f64 {
+        self.density(ColRef::from_slice(values)).ln()
+    }
+
+    /// An independent proposal, or a symmetric step `from` somewhere.
+    pub fn draw(&self, random: &mut Random, from: Option<&[f64]>) -> Vec<f64> {
+        let mut left = random.random::<f64>();
+        let spent = |component: &&Component| {
+            left -= component.share;
+            left < 0.0
+        };
+        let Component { centre, root, .. } = self.0.iter().find(spent).unwrap_or(&self.0[0]);
+        let mut white = vec![0.0; centre.nrows() + FREEDOM];
+        fill_normal(random, &mut white);
+        let (white, spare) = white.split_at(centre.nrows());
+        let (origin, scale) = match from {
+            Some(from) => (ColRef::from_slice(from), 2.0 / (white.len() as f64).sqrt() * random.random_range(0.2..1.2)),
+            None => (centre.as_ref(), (FREEDOM as f64 / dot(spare, spare)).sqrt()),
+        };
+        (origin + scale * (root * ColRef::from_slice(white))).iter().copied().collect()
+    }
+
+    /// Refits each component to the weighted points that it explains, with its old self worth a few of them.
+    pub fn refitted(&self, points: &[(Col<f64>, f64)]) -> Self {
+        let refit = |old: &Component| {
+            let weights: Vec<f64> = points
+                .iter()
+                .map(|(at, weight)| weight * old.density(at.as_ref()) / self.density(at.as_ref()))
+                .collect();
+            let (share, inertia) = (weights.iter().sum::<f64>(), 2.0 * old.centre.nrows() as f64);
+            let kept = inertia / (inertia + share * share / dot(&weights, &weights));
+            let weighted = || points.iter().zip(&weights).map(|((at, _), weight)| (at, (1.0 - kept) * weight / share));
+            let centre = weighted().fold(kept * &old.centre, |sum, (at, weight)| sum + weight * at);
+            let covariance = weighted().fold(Scale(kept) * (&old.root * old.root.transpose()), |sum, (at, weight)| {
+                sum + Scale(weight) * ((at - &centre) * (at - &centre).transpose())
+            });
+            covariance
+                .is_all_finite()
+                .then(|| Component::new(share, centre, covariance))
+                .flatten()
+                .unwrap_or_else(|| old.clone())
+        };
+        Self::normalised(self.0.iter().map(refit).collect())
+    }
+}
