@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 mkdir -p corpus/script corpus/readers
-cp ../scripts/*.kh ../stdlib/*.kh ../tests/scripts/*.{kh,repl} ../benches/jobs/*.kh corpus/script
+cp ../scripts/*.kh ../stdlib/*.kh ../tests/scripts/*.{kh,repl} corpus/script
 cargo run --quiet --release --manifest-path ../Cargo.toml -- run store.kh --out target
 
 # In the order of READERS in fuzz_targets/readers.rs.

@@ -109,19 +109,23 @@ impl Space {
         mut emit: impl FnMut(u32, u32, f64),
     ) {
         let (nodes, fixed) = (self.mesh.nodes, Field::new(fixed, self.mesh.nodes));
-        self.mesh.for_each_cell(|cell| {
-            let known = fixed.at(cell.nodes, cell.slots);
-            let entries = |len: usize| if len > nodes { cell.slots } else { cell.nodes };
-            for (corner, &column) in entries(free_len).iter().enumerate() {
-                let mut unit = [0.0; 3];
-                unit[corner] = 1.0;
-                let local = if free == 0 { form.on_cell(cell, unit, known) } else { form.on_cell(cell, known, unit) };
-                entries(out_len)
-                    .iter()
-                    .zip(local)
-                    .for_each(|(&row, value)| emit(row, if free_len == 1 { 0 } else { column }, value));
-            }
-        });
+        self.mesh.for_each_cell(
+            #[inline(always)]
+            |cell| {
+                let known = fixed.at(cell.nodes, cell.slots);
+                let entries = |len: usize| if len > nodes { cell.slots } else { cell.nodes };
+                for (corner, &column) in entries(free_len).iter().enumerate() {
+                    let mut unit = [0.0; 3];
+                    unit[corner] = 1.0;
+                    let local =
+                        if free == 0 { form.on_cell(cell, unit, known) } else { form.on_cell(cell, known, unit) };
+                    entries(out_len)
+                        .iter()
+                        .zip(local)
+                        .for_each(|(&row, value)| emit(row, if free_len == 1 { 0 } else { column }, value));
+                }
+            },
+        );
     }
 }
 

@@ -2,7 +2,7 @@
 //! only they are sampled.
 
 use super::chain::Walker;
-use super::converge::Run;
+use super::converge::{Run, worst};
 use super::curvature::{Curvature, Work};
 use super::optimise::{Minimum, minima};
 use super::proposal::Proposal;
@@ -10,6 +10,7 @@ use super::{Context, Figures, Fit, Function, Gaussian, Goal, Model, Output, Purp
 use crate::base::hash::substream;
 use crate::base::{Result, fault, interrupt};
 use crate::simd::{Random, blend, dot, fill_normal, seeded};
+use crate::stats::convergence::Convergence;
 
 use crate::stats::special::{normal_cdf, normal_density};
 use faer::Col;
@@ -202,27 +203,36 @@ pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Con
     };
     let mut run = Run::new(model, context, (0..goal.chains).map(chain).collect::<Result<_>>()?);
 
-    for round in 0..5 {
-        run.advance((160usize << round).div_ceil(goal.chains), 0)?;
-        let (_, shares) = importance(&run);
-        let effective = 1.0 / shares.iter().map(|(_, share)| share * share).sum::<f64>();
-        proposal = Arc::new(proposal.refitted(&shares));
-        let fits = effective > 0.4 * shares.len() as f64;
-        for chain in &mut run.walkers {
-            (chain.proposal, chain.walk_share, chain.state.accepted) =
-                (proposal.clone(), if fits { 0.05 } else { 0.5 }, 0);
-            chain.state.tried.clear();
-        }
-        if fits {
-            break;
-        }
-    }
     let total = |run: &Run<Chain>, count: fn(&State) -> usize| {
         run.walkers.iter().map(|chain| count(&chain.state)).sum::<usize>()
     };
-    let warm_up = total(&run, |state| state.evaluations);
-    let mut convergence = Vec::new();
-    while !run.extend(goal, |chain| chain.state.evaluations, &mut convergence)? {}
+    let mut refit = |run: &mut Run<Chain>| {
+        let (_, shares) = importance(run);
+        let efficiency = 1.0 / shares.iter().map(|(_, share)| share * share).sum::<f64>() / shares.len() as f64;
+        proposal = Arc::new(proposal.refitted(&shares));
+        for chain in &mut run.walkers {
+            (chain.proposal, chain.walk_share) = (proposal.clone(), if efficiency > 0.3 { 0.1 } else { 0.5 });
+            chain.state.tried.clear();
+        }
+        efficiency
+    };
+    for round in 0..5 {
+        run.advance((160usize << round).div_ceil(goal.chains), 0)?;
+        if refit(&mut run) > 0.6 - 0.08 * round as f64 {
+            break;
+        }
+    }
+    run.walkers.iter_mut().for_each(|chain| chain.state.accepted = 0);
+    let (warm_up, mut convergence, mut refits) = (total(&run, |state| state.evaluations), Vec::new(), 0);
+    while !run.extend(goal, |chain| chain.state.evaluations, &mut convergence)? {
+        // A long run shows the tails that warm-up missed. Where they held a chain up, its draws start again.
+        let Convergence { bulk, tail, .. } = worst(&convergence);
+        if refits < 3 && bulk.min(tail) < (0.25 * run.draws.count() as f64).min(0.5 * goal.ess) {
+            refit(&mut run);
+            run.discard();
+            (convergence, refits) = (Vec::new(), refits + 1);
+        }
+    }
     let evaluations = total(&run, |state| state.evaluations);
     let acceptance = Some(total(&run, |state| state.accepted) as f64 / (evaluations - warm_up) as f64);
     let log_evidence = Some(importance(&run).0).filter(|value| value.is_finite());

@@ -83,14 +83,31 @@ impl Proposal {
         (origin + scale * (root * ColRef::from_slice(white))).iter().copied().collect()
     }
 
-    /// Refits each component to the weighted points that it explains, with its old self worth a few of them.
+    /// Fitted to points with their shares of the importance weight. It gains a component at the heaviest point, where
+    /// it falls furthest short, so that it can follow a skewed or curved posterior.
     pub fn refitted(&self, points: &[(Col<f64>, f64)]) -> Self {
+        let mut components = self.0.clone();
+        if let Some((at, _)) =
+            points.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, share)| share * points.len() as f64 > 3.0)
+        {
+            let nearest = self.0.iter().max_by(|a, b| a.density(at.as_ref()).total_cmp(&b.density(at.as_ref())));
+            components.extend(nearest.map(|nearest| Component {
+                share: 0.15,
+                centre: at.clone(),
+                root: nearest.root.clone(),
+            }));
+        }
+        (0..4).fold(Self::normalised(components), |proposal, _| proposal.improved(points))
+    }
+
+    /// Moves each component to the points that it explains, with its old self worth a few of them.
+    fn improved(&self, points: &[(Col<f64>, f64)]) -> Self {
         let refit = |old: &Component| {
             let weights: Vec<f64> = points
                 .iter()
                 .map(|(at, weight)| weight * old.density(at.as_ref()) / self.density(at.as_ref()))
                 .collect();
-            let (share, inertia) = (weights.iter().sum::<f64>(), 2.0 * old.centre.nrows() as f64);
+            let (share, inertia) = (weights.iter().sum::<f64>(), 8.0 * old.centre.nrows() as f64);
             let kept = inertia / (inertia + share * share / dot(&weights, &weights));
             let weighted = || points.iter().zip(&weights).map(|((at, _), weight)| (at, (1.0 - kept) * weight / share));
             let centre = weighted().fold(kept * &old.centre, |sum, (at, weight)| sum + weight * at);

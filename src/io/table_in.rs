@@ -51,7 +51,11 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
                 .collect::<Vec<_>>(),
         )
     };
-    reader.into_records().flatten().map(row).filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()))
+    // A row of dashes is a rule, or says that no column has a unit.
+    let is_blank = |cells: &[String]| {
+        cells.iter().all(|cell| cell.trim_matches('-').is_empty() && (cells.len() > 1 || cell != "-"))
+    };
+    reader.into_records().flatten().map(row).filter(move |(_, cells)| !is_blank(cells))
 }
 
 /// No separator: one column.

@@ -51,18 +51,13 @@ impl Builder {
     }
 
     fn matrix(&mut self, term: &Term, matrices: &HashMap<Key, Csr>) -> Result<Csr> {
-        let (mut result, mut row) = (Csr::new(self.inputs + self.variables), Vec::new());
         let mut factors = Vec::new();
         for (at, arg) in term.operands().iter().enumerate() {
             let Some(inner) = matrices.get(&arg.key) else { continue };
             let outer = match &term.op {
                 Op::Map(func) => {
-                    let (partial, mut diagonal) = (func.partial(term, at), Csr::new(arg.len));
-                    let values = partial.values()?;
-                    (0..term.len).for_each(|row| {
-                        diagonal.push([(row.min(arg.len - 1) as u32, values[row.min(values.len() - 1)])])
-                    });
-                    diagonal
+                    let partial = func.partial(term, at);
+                    Csr::diagonal(partial.values()?, term.len, arg.len)
                 }
                 Op::Sum => Csr::picking(1, vec![0; arg.len]).transposed(),
                 Op::Other(operation) => operation.matrix(term, at)?,
@@ -70,19 +65,10 @@ impl Builder {
             };
             factors.push((outer, inner));
         }
-        for at in 0..term.len {
-            row.clear();
-            for (outer, inner) in &factors {
-                for (middle, weight) in outer.row(at) {
-                    row.extend(
-                        inner
-                            .row(middle as usize)
-                            .map(|(column, value)| (column, if weight == 0.0 { 0.0 } else { weight * value })),
-                    );
-                }
-            }
-            result.push_merged(&mut row);
-        }
+        let result = match &factors[..] {
+            [(outer, inner)] if outer.is_diagonal() => inner.scaled_by(outer),
+            _ => Csr::sum_of_products(term.len, self.inputs + self.variables, &factors),
+        };
         if let Op::Other(operation) = &term.op
             && let Some((left, log_determinant)) = operation.inverted(term)?
         {

@@ -1,6 +1,6 @@
 //! A table with a row for each edge: its ends, and its length or its ends' coordinates or both.
 
-use super::well_known_text;
+use super::{Choices, well_known_text};
 use crate::base::{Result, fault};
 use crate::graph::{Frame, Parts, Vertex};
 use crate::io::table::{Column, Table};
@@ -19,15 +19,18 @@ fn coordinate<'a>(table: &'a Table, axis: &str) -> Option<[&'a Column; 2]> {
         .find_map(|[a, b]| Some([table.column(&a).ok()?, table.column(&b).ok()?]))
 }
 
-pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
+pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let table = table_in::parse(text, file, Default::default())?;
     let ids = ENDS.iter().find_map(|[from, to]| Some([table.column(from).ok()?, table.column(to).ok()?]));
     let degrees = coordinate(&table, "lon").zip(coordinate(&table, "lat"));
     let axes: Vec<[&Column; 2]> = degrees
         .or(coordinate(&table, "x").zip(coordinate(&table, "y")))
         .map_or(Vec::new(), |(x, y)| [x, y].into_iter().chain(coordinate(&table, "z")).collect());
-    let (drawing, length, id) =
-        (table.column("geometry").or(table.column("wkt")).ok(), table.column("length").ok(), table.column("id").ok());
+    let (drawing, length, id) = (
+        table.column("geometry").or(table.column("wkt")).ok(),
+        table.column(choices.length()).ok(),
+        table.column("id").ok(),
+    );
     let is_drawn = !axes.is_empty() || drawing.is_some();
     if !is_drawn && (ids.is_none() || length.is_none()) {
         return fault!("{file} is not an edge list")
@@ -37,7 +40,7 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
     let numbers = |column: &Column| column.numbers.clone();
     let axes_numbers = axes.iter().map(|&[from, to]| Ok([numbers(from)?, numbers(to)?])).collect::<Result<Vec<_>>>()?;
     let lengths = length.map(numbers).transpose()?;
-    let frame = frame.unwrap_or(if degrees.is_some() { Frame::Geographic } else { Frame::Flat });
+    let frame = choices.frame.unwrap_or(if degrees.is_some() { Frame::Geographic } else { Frame::Flat });
     let (mut parts, mut vertex_of) = (Parts { frame, ..Parts::default() }, HashMap::new());
     let mut add_edge = |row: usize| {
         let path = drawing.map(|drawing| well_known_text(&drawing.label(row))).transpose()?.unwrap_or_default();

@@ -1,6 +1,7 @@
 //! GeoJSON (RFC 7946). Each line is an edge, and lines join where their ends are the same point.
 
-use super::{frame_of, property, stated_length};
+use super::{Choices, DRAWN, frame_of, property, stated_length};
+use crate::base::text::number;
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
 use serde::Deserialize;
@@ -58,7 +59,7 @@ impl Object<'_> {
     }
 }
 
-pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
+pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let top: Object = serde_json::from_str(text).map_err(|error| fault!("{file} is not GeoJSON: {error}"))?;
     let crs = top.crs.as_ref().and_then(|crs| crs.pointer("/properties/name")?.as_str()).map(String::from);
     let features = if top.kind == "FeatureCollection" { top.features } else { vec![top] };
@@ -75,10 +76,14 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
     }
     // The standard says degrees. Projected files often name no system, but their numbers are far too large.
     let is_projected = drawings.iter().flatten().flatten().any(|[x, y, _]| x.abs().max(y.abs()) > 360.0);
-    let frame =
-        frame.or(crs.as_deref().map(frame_of)).unwrap_or(if is_projected { Frame::Flat } else { Frame::Geographic });
+    let frame = choices.frame.or(crs.as_deref().map(frame_of)).unwrap_or(if is_projected {
+        Frame::Flat
+    } else {
+        Frame::Geographic
+    });
 
     let (mut parts, mut vertex_at) = (Parts { frame, crs, flattened, ..Parts::default() }, HashMap::new());
+    let mut totals = [0.0; 2];
     for (at, (feature, lines)) in features.into_iter().zip(drawings).enumerate() {
         let (properties, first) = (feature.properties.unwrap_or_default(), parts.edges.len());
         let id = feature
@@ -105,9 +110,16 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
         }
         // The parts of a multi-line share its stated length as they share the drawn one.
         let place = || format!("{file}, feature {}", at + 1);
-        if let Some(stated) = stated_length(property(&properties, "length")).map_err(|fault| fault.within(place()))? {
-            let (edges, drawn) =
-                (parts.edges.len() - first, parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>());
+        let (edges, drawn) =
+            (parts.edges.len() - first, parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>());
+        let is_meant = choices.length.is_some() || properties.contains_key("length");
+        if let Some(stated) =
+            stated_length(property(&properties, choices.length())).map_err(|fault| fault.within(place()))?
+        {
+            if !is_meant {
+                totals = [totals[0] + stated, totals[1] + drawn];
+                continue;
+            }
             if stated < 0.0 {
                 return Err(fault!("{}: its length {stated} is negative", place()));
             }
@@ -115,6 +127,17 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
                 edge.length = stated * if drawn > 0.0 { edge.length / drawn } else { 1.0 / edges as f64 }
             });
         }
+    }
+    // GIS programs fill a `Length` or `LENGTH` from the drawing, in a projection and a unit of their own.
+    if (totals[0] - totals[1]).abs() > 0.01 * totals[1] {
+        let name = parts.edge_attributes.names().find(|name| name.eq_ignore_ascii_case("length")).unwrap_or_default();
+        return fault!(
+            "{file}: `{name}` adds up to {}, but the lines are {} long",
+            number(totals[0]),
+            number(totals[1])
+        )
+        .hint(format!("say which is meant: `length = \"{name}\"` or `length = \"{DRAWN}\"`"))
+        .into();
     }
     Ok(parts)
 }

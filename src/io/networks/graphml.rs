@@ -1,6 +1,6 @@
 //! GraphML, as NetworkX and OSMnx write it.
 
-use super::{frame_of, number, property, stated_length, well_known_text};
+use super::{Choices, frame_of, number, property, stated_length, well_known_text};
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
 use roxmltree::{Document, Node};
@@ -67,7 +67,7 @@ fn position(data: &Map<String, Value>, names: [&str; 2]) -> Option<Position> {
     Some([coordinate(names[0])?, coordinate(names[1])?, coordinate("z").unwrap_or(0.0)])
 }
 
-pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
+pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let document = Document::parse(text).map_err(|error| fault!("{file} is not XML: {error}"))?;
     let graphs: Vec<Node> = document.descendants().filter(|node| node.tag_name().name() == "graph").collect();
     let &[graph] = &graphs[..] else {
@@ -92,13 +92,14 @@ pub fn read(text: &str, file: &str, frame: Option<Frame>) -> Result<Parts> {
         parts.vertices.push(Vertex { id: Some(id.into()), position: position(&data, ["x", "y"]).or(in_degrees) });
         data.into_iter().for_each(|(name, value)| parts.vertex_attributes.set(parts.vertices.len() - 1, &name, value));
     }
-    parts.frame = frame.unwrap_or(parts.frame);
+    parts.frame = choices.frame.unwrap_or(parts.frame);
 
     // In a directed graph, a two-way street is stored once for each direction.
     let mut unpaired: HashMap<[u32; 2], Vec<usize>> = HashMap::new();
     for node in children(graph, "edge") {
         let mut data = keys.data(node);
-        let edge = read_edge(&mut parts, node, &mut data, &vertex_of).map_err(|fault| fault.within(place(node)))?;
+        let edge =
+            read_edge(&mut parts, node, &mut data, &vertex_of, choices).map_err(|fault| fault.within(place(node)))?;
         let is_directed = node
             .attribute("directed")
             .map_or(graph.attribute("edgedefault") == Some("directed"), |directed| directed == "true");
@@ -128,6 +129,7 @@ fn read_edge(
     node: Node,
     data: &mut Map<String, Value>,
     vertex_of: &HashMap<&str, u32>,
+    choices: &Choices,
 ) -> Result<Edge> {
     let end = |side: &str| {
         let id = node.attribute(side).unwrap_or_default();
@@ -150,7 +152,7 @@ fn read_edge(
         *known = known.or(position.copied());
     }
     let is_drawn = ends.iter().all(|&end| parts.vertices[end as usize].position.is_some());
-    let length = stated_length(property(data, "length").or(property(data, "weight").filter(|_| !is_drawn)))?;
+    let length = stated_length(property(data, choices.length()).or(property(data, "weight").filter(|_| !is_drawn)))?;
     let edge = parts.edge(ends, path.get(1..path.len().max(2) - 1).unwrap_or_default(), length)?;
     Ok(Edge { id: node.attribute("id").map(String::from), ..edge })
 }

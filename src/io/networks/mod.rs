@@ -9,7 +9,17 @@ use crate::base::{Result, fault};
 use crate::graph::{Frame, Graph, Parts, Position};
 use std::path::Path;
 
-pub type Reader = fn(&str, &str, Option<Frame>) -> Result<Parts>;
+/// What a script says about a file, which overrides what the file says or suggests.
+pub struct Choices {
+    pub frame: Option<Frame>,
+    /// The attribute that holds the lengths.
+    pub length: Option<String>,
+}
+
+/// In place of an attribute's name.
+pub const DRAWN: &str = "drawn";
+
+pub type Reader = fn(&str, &str, &Choices) -> Result<Parts>;
 
 /// The reader that a file's extension asks for.
 pub fn reader(path: &Path) -> Result<Reader> {
@@ -35,9 +45,15 @@ pub fn reader(path: &Path) -> Result<Reader> {
     fault!("Kirch does not read networks from \".{extension}\" files").hint(advice).into()
 }
 
-/// `frame` overrides what the file says or suggests about its coordinates.
-pub fn read(reader: Reader, text: &str, file: &str, frame: Option<Frame>) -> Result<Graph> {
-    let mut parts = reader(text.trim_start_matches('\u{feff}'), file, frame)?;
+pub fn read(reader: Reader, text: &str, file: &str, choices: &Choices) -> Result<Graph> {
+    let mut parts = reader(text.trim_start_matches('\u{feff}'), file, choices)?;
+    if let Some(name) =
+        choices.length.as_ref().filter(|&name| name != DRAWN && parts.edge_attributes.get(name).is_none())
+    {
+        return fault!("{file} has no edge attribute `{name}`")
+            .suggest(name, parts.edge_attributes.names().chain([DRAWN]))
+            .into();
+    }
     parts.edge_attributes = parts.edge_attributes.select(&(0..parts.edges.len()).collect::<Vec<_>>());
     parts.vertex_attributes = parts.vertex_attributes.select(&(0..parts.vertices.len()).collect::<Vec<_>>());
     let mut positions = parts.edges.iter().flat_map(|edge| &edge.path);
@@ -65,6 +81,12 @@ fn frame_of(crs: &str) -> Frame {
         Frame::Geographic
     } else {
         Frame::Flat
+    }
+}
+
+impl Choices {
+    fn length(&self) -> &str {
+        self.length.as_deref().unwrap_or("length")
     }
 }
 

@@ -1,12 +1,13 @@
 //! SWC neuron morphologies: a line for each point, with its id, type, x, y, z, radius and parent.
 
+use super::Choices;
 use crate::base::{Result, fault};
 use crate::graph::survey::UnionFind;
-use crate::graph::{Frame, Parts, Vertex};
+use crate::graph::{Parts, Vertex};
 use crate::io::table_out::json_number;
 use std::collections::HashMap;
 
-pub fn read(text: &str, file: &str, _: Option<Frame>) -> Result<Parts> {
+pub fn read(text: &str, file: &str, _: &Choices) -> Result<Parts> {
     let (mut parts, mut vertex_of, mut links) = (Parts::default(), HashMap::new(), Vec::new());
     for (line, content) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let words: Vec<&str> = content.split('#').next().unwrap_or_default().split_whitespace().collect();

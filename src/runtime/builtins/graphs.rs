@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto) -> graph",
-        "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are.",
+        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto, length: text = auto) -> graph",
+        "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are. `length` names the attribute that holds the lengths, or is \"drawn\".",
         read_graph,
     ),
     builtin(
@@ -153,7 +153,9 @@ fn read_graph(call: &mut Call) -> Result<Value> {
         call.path()?,
         call.text("coordinates")?.map(|kind| if &*kind == "flat" { Frame::Flat } else { Frame::Geographic }),
     );
-    let graph = networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), frame)?;
+    let choices = networks::Choices { frame, length: call.text("length")?.map(|name| name.to_string()) };
+    let graph =
+        networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), &choices)?;
     for (count, noun, fate) in [
         (graph.zero_length_pieces, "piece", "of zero length left out"),
         (graph.without_lines, "feature", "without a line passed over"),
