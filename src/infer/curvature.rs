@@ -55,7 +55,7 @@ impl Curvature {
         if linear.observations().min(z.len()) <= linear.affordable_rank(purpose) {
             return Self::low_rank(
                 &dense_transposed(&*linear, z.len())?,
-                if let Purpose::Preconditioner(_) = purpose { 1e-3 } else { 0.0 },
+                if let Purpose::Preconditioner(_) = purpose { 0.03 } else { 0.0 },
             );
         }
         let like = if let Some(Self::Sparse(precision, _)) = like { Some(&**precision) } else { None };

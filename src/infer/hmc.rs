@@ -19,7 +19,7 @@ use std::sync::Arc;
 const MOST_STEPS: f64 = 512.0;
 /// An energy error beyond this is a divergence.
 const DIVERGENT: f64 = 1000.0;
-const ACCEPTANCE: f64 = 0.8;
+const ACCEPTANCE: f64 = 0.86;
 const LEAST_WEIGHT: f64 = 1e-5;
 
 /// What the chains share. It changes only between legs of warm-up.
@@ -36,12 +36,13 @@ struct Motion {
     /// Of the data in the mass matrix. Along a curved ridge the informed directions range far more widely than the
     /// Hessian says, and its full mass would hold them back. The curve limits the step already, so less mass is cheap.
     weight: f64,
-    /// A quarter turn decorrelates a Gaussian; wider posteriors take longer.
+
     duration: f64,
 }
 
 impl Motion {
-    const GAUSSIAN: Self = Self { weight: 1.0, duration: FRAC_PI_2 };
+    /// A quarter turn decorrelates a Gaussian. A little more makes up for the proposals that are rejected.
+    const GAUSSIAN: Self = Self { weight: 1.0, duration: 1.25 * FRAC_PI_2 };
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -271,7 +272,7 @@ fn retune(run: &mut Run<Chain>, motion: Motion) -> Result<f64> {
 /// The step that a Gaussian posterior would allow if the mass matrix gave the data a tiny weight, over its root.
 fn gaussian_step(run: &Run<Chain>) -> Result<f64> {
     let informed = run.walkers[0].geometry.curvature.informed_directions(run.model.dimension())?;
-    Ok(1.6 / informed.max(1.0).powf(0.25))
+    Ok(1.35 / informed.max(1.0).powf(0.25))
 }
 
 /// Runs to the goal, unless the chains mix so badly that it is better to tune them again.
@@ -309,8 +310,8 @@ pub fn run(model: &dyn Model, goal: &Goal, context: Context) -> Result<Fit> {
     let mut step = retune(&mut run, motion)?;
     // A step far below a Gaussian's shows a curved ridge. The power is fitted to trials on such posteriors.
     let limit = gaussian_step(&run)?;
-    if step < 0.75 * limit.min(0.7) {
-        motion.weight = (step / limit).powi(3).max(LEAST_WEIGHT);
+    if step < 0.75 * limit.min(0.6) {
+        motion = Motion { weight: (step / limit).powi(3).max(LEAST_WEIGHT), duration: FRAC_PI_2 };
         step = retune(&mut run, motion)?;
     }
     let mut attempts = 0;

@@ -2,6 +2,7 @@
 
 use super::convergence::{Convergence, FEWEST_DRAWS, Judge};
 use crate::base::{Fault, Result, fault, interrupt, limits};
+use crate::simd::Buffer;
 use rayon::prelude::*;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -12,7 +13,7 @@ pub struct Store {
     width: usize,
     rows: usize,
     budget: usize,
-    memory: Vec<f64>,
+    memory: Buffer,
     file: Option<Mutex<File>>,
 }
 
@@ -24,7 +25,7 @@ fn disk_fault(error: std::io::Error) -> Fault {
 impl Store {
     /// One of `siblings` stores that share the memory budget.
     pub fn new(width: usize, siblings: usize) -> Self {
-        Self { width, rows: 0, budget: limits::DRAW_MEMORY_BYTES / 8 / siblings, memory: Vec::new(), file: None }
+        Self { width, rows: 0, budget: limits::DRAW_MEMORY_BYTES / 8 / siblings, memory: Buffer::default(), file: None }
     }
 
     pub fn rows(&self) -> usize {
@@ -35,17 +36,22 @@ impl Store {
         self.width
     }
 
-    /// Makes room, so that the next `rows` pushes allocate nothing.
+    /// Makes room for `rows` more pushes.
     pub fn reserve(&mut self, rows: usize) -> Result<()> {
         let numbers = (self.rows + rows) as f64 * self.width as f64;
         let share = limits::DRAW_DISK_BYTES / limits::DRAW_MEMORY_BYTES * self.budget;
         limits::within(numbers, share, "numbers in the draws of one chain")
             .map_err(|fault| fault.hint("keep fewer draws"))?;
+        if self.file.is_some() || numbers <= self.memory.len() as f64 {
+            return Ok(());
+        }
+        let (old, filled) = (std::mem::take(&mut self.memory), self.rows * self.width);
         if numbers <= self.budget as f64 {
-            self.memory.reserve_exact(rows * self.width);
-        } else if self.file.is_none() {
+            self.memory = Buffer::zeros(numbers as usize);
+            self.memory[..filled].copy_from_slice(&old[..filled]);
+        } else {
             let mut file = tempfile::tempfile().map_err(disk_fault)?;
-            file.write_all(bytemuck::cast_slice(&std::mem::take(&mut self.memory))).map_err(disk_fault)?;
+            file.write_all(bytemuck::cast_slice(&old[..filled])).map_err(disk_fault)?;
             self.file = Some(Mutex::new(file));
         }
         Ok(())
@@ -64,7 +70,7 @@ impl Store {
     pub fn push(&mut self, row: &[f64]) -> Result<()> {
         match &self.file {
             Some(file) => self.at(file, self.rows * self.width, |file| file.write_all(bytemuck::cast_slice(row)))?,
-            None => self.memory.extend_from_slice(row),
+            None => self.memory[self.rows * self.width..][..self.width].copy_from_slice(row),
         }
         self.rows += 1;
         Ok(())
@@ -83,7 +89,8 @@ impl Store {
 
     /// Keeps every second row.
     pub fn halve(&mut self) -> Result<()> {
-        let (mut kept, mut row) = (Self { rows: 0, memory: Vec::new(), file: None, ..*self }, vec![0.0; self.width]);
+        let (mut kept, mut row) =
+            (Self { rows: 0, memory: Buffer::default(), file: None, ..*self }, vec![0.0; self.width]);
         kept.reserve(self.rows / 2)?;
         for at in (1..self.rows).step_by(2) {
             self.read(at, 0, &mut row)?;
