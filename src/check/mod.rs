@@ -5,6 +5,7 @@ mod calls;
 pub mod core;
 mod expressions;
 mod operators;
+mod results;
 mod scope;
 mod signature;
 mod statements;

@@ -11,7 +11,6 @@ pub mod laplace;
 mod modes;
 mod optimise;
 pub mod pcn;
-mod proposal;
 
 pub use chain::{Archive, Context, Progress};
 pub use converge::{Goal, worst};

@@ -10,7 +10,8 @@ fn calibrate(method: &str, beta: f64, is_scale_unknown: bool, trials: usize) {
         _ => "((1 - div(exp(u) grad))^beta)(p) = 10 * cos(3 * x)",
     };
     let using = match method {
-        "pcn" => "pcn(steps = 3000, burn = 600, chains = 1, draws = 200)".into(),
+        // More trials notice smaller flaws, such as the ranks of a short chain, whose draws are not independent.
+        "pcn" => format!("pcn(steps = {}, burn = 600, chains = 1, draws = 200)", 3000 + 3 * trials),
         _ => format!("{method}(chains = 1, draws = 200)"),
     };
     let script = format!(

@@ -5,6 +5,7 @@ mod fields;
 mod graphs;
 mod methods;
 mod numbers;
+mod placing;
 mod plots;
 mod statistics;
 mod tables;

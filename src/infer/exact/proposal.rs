@@ -1,6 +1,6 @@
 //! Independent proposals for a few parameters: a multivariate Student law around each mode.
 
-use super::optimise::Minimum;
+use crate::infer::optimise::Minimum;
 use crate::simd::{Random, dot, fill_normal};
 use faer::{Col, ColRef, Mat, Scale, Side};
 use rand::RngExt;

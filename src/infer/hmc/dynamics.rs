@@ -1,17 +1,13 @@
-//! Hamiltonian Monte Carlo with the Gauss-Newton Hessian as mass matrix. The Gaussian part of the dynamics is a
-//! rotation, taken exactly; only the departure from it is integrated, so the step size does not shrink with the mesh.
+//! One chain: its trajectories, and its leaps between modes.
 
-use super::chain::Walker;
-use super::converge::{Run, worst};
-use super::curvature::{Curvature, Work};
-use super::modes::{self, Modes};
-use super::{Context, Figures, Fit, Function, Goal, Model, Output, Purpose, potential};
 use crate::base::Result;
 use crate::base::hash::substream;
+use crate::infer::chain::Walker;
+use crate::infer::curvature::{Curvature, Work};
+use crate::infer::modes::{self, Modes};
+use crate::infer::{Context, Function, Model, Output, potential};
 use crate::simd::{Buffer, Random, blend, dot, seeded};
-use crate::stats::convergence::Convergence;
 use rand::RngExt;
-
 use serde::{Deserialize, Serialize};
 use std::f64::consts::FRAC_PI_2;
 use std::sync::Arc;
@@ -20,29 +16,27 @@ const MOST_STEPS: f64 = 512.0;
 /// An energy error beyond this is a divergence.
 const DIVERGENT: f64 = 1000.0;
 const ACCEPTANCE: f64 = 0.86;
-const LEAST_WEIGHT: f64 = 1e-5;
 
 /// What the chains share. It changes only between legs of warm-up.
-struct Geometry {
-    centre: Buffer,
-    curvature: Curvature,
-    motion: Motion,
+pub struct Geometry {
+    pub centre: Buffer,
+    pub curvature: Curvature,
+    pub motion: Motion,
     /// Empty unless there are several.
-    modes: Vec<Vec<f64>>,
+    pub modes: Vec<Vec<f64>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Motion {
+pub struct Motion {
     /// Of the data in the mass matrix. Along a curved ridge the informed directions range far more widely than the
     /// Hessian says, and its full mass would hold them back. The curve limits the step already, so less mass is cheap.
-    weight: f64,
-
-    duration: f64,
+    pub weight: f64,
+    pub duration: f64,
 }
 
 impl Motion {
     /// A quarter turn decorrelates a Gaussian. A little more makes up for the proposals that are rejected.
-    const GAUSSIAN: Self = Self { weight: 1.0, duration: 1.25 * FRAC_PI_2 };
+    pub const GAUSSIAN: Self = Self { weight: 1.0, duration: 1.25 * FRAC_PI_2 };
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,33 +48,33 @@ struct Position {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Tally {
-    iterations: usize,
-    acceptance: f64,
-    divergences: usize,
-    log_steps: f64,
+pub struct Tally {
+    pub iterations: usize,
+    pub acceptance: f64,
+    pub divergences: usize,
+    pub log_steps: f64,
 }
 
 #[derive(Serialize, Deserialize)]
-struct State {
+pub struct State {
     here: Position,
-    step: f64,
-    tally: Tally,
-    gradients: usize,
+    pub step: f64,
+    pub tally: Tally,
+    pub gradients: usize,
     /// Sums of `z - pull`, whose mean is the posterior mean with far less noise than the mean of `z` has.
-    centres: Buffer,
+    pub centres: Buffer,
     random: Random,
 }
 
-struct Chain {
-    geometry: Arc<Geometry>,
+pub struct Chain {
+    pub geometry: Arc<Geometry>,
     /// The step adapts during warm-up.
-    steering: bool,
+    pub steering: bool,
     function: Box<dyn Function>,
     work: Work,
     there: Position,
     velocity: Buffer,
-    state: State,
+    pub state: State,
 }
 
 impl Chain {
@@ -105,7 +99,7 @@ impl Chain {
         finite
     }
 
-    fn adopt(&mut self, geometry: &Arc<Geometry>) {
+    pub fn adopt(&mut self, geometry: &Arc<Geometry>) {
         (self.geometry, self.work) = (geometry.clone(), Work::default());
         self.settle_at(&self.state.here.z.clone());
     }
@@ -192,7 +186,7 @@ impl Walker for Chain {
     }
 }
 
-fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec<Chain>> {
+pub fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec<Chain>> {
     let Modes { points: modes, curvature, evaluations } = modes::search(model, context.seed)?;
     let leaps = modes.iter().map(|mode| mode.z.clone()).filter(|_| modes.len() > 1).collect();
     let geometry =
@@ -201,7 +195,6 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
         let (random, gradients) = (seeded(substream(context.seed, ("hmc", number))), evaluations / count);
         let (zeros, function) = (Buffer::zeros(model.dimension()), model.function(Output::Gradient)?);
         let here = Position { z: zeros.clone(), value: 0.0, pull: zeros.clone() };
-
         let state =
             State { here: here.clone(), step: 0.5, tally: Tally::default(), gradients, centres: zeros.clone(), random };
         let mut chain = Chain {
@@ -227,115 +220,4 @@ fn start_chains(model: &dyn Model, context: Context, count: usize) -> Result<Vec
         Ok(chain)
     };
     (0..count).map(start).collect()
-}
-
-fn reset(run: &mut Run<Chain>, steering: bool) {
-    for chain in &mut run.walkers {
-        (chain.steering, chain.state.tally) = (steering, Tally::default());
-        chain.state.centres.fill(0.0);
-    }
-}
-
-fn total(run: &Run<Chain>, figure: impl Fn(&Tally) -> f64) -> f64 {
-    run.walkers.iter().map(|chain| figure(&chain.state.tally)).sum()
-}
-
-fn average(run: &Run<Chain>, figure: impl Fn(&Tally) -> f64) -> f64 {
-    total(run, figure) / total(run, |tally| tally.iterations as f64)
-}
-
-fn tune_step(run: &mut Run<Chain>, iterations: usize) -> Result<f64> {
-    reset(run, true);
-    run.advance(iterations, 0)?;
-    let step = average(run, |tally| tally.log_steps).exp();
-    run.walkers.iter_mut().for_each(|chain| chain.state.step = step);
-    Ok(step)
-}
-
-/// Centres the Gaussian on the mean of the last leg, takes its curvature there, and tunes the step to it.
-fn retune(run: &mut Run<Chain>, motion: Motion) -> Result<f64> {
-    let (mut centre, iterations) = (Buffer::zeros(run.model.dimension()), total(run, |tally| tally.iterations as f64));
-    run.walkers.iter().for_each(|chain| blend(&mut centre, 1.0, &chain.state.centres, 1.0 / iterations));
-    let old = run.walkers[0].geometry.clone();
-    // The mean of several modes lies between them.
-    let centre = if old.modes.is_empty() { centre } else { old.centre.clone() };
-    // The mean of a curved posterior may lie where the model fails; then the old geometry stays.
-    if let Ok(curvature) =
-        Curvature::at(run.model, &centre, Purpose::Preconditioner(motion.weight), Some(&old.curvature))
-    {
-        let geometry = Arc::new(Geometry { centre, curvature, motion, modes: old.modes.clone() });
-        run.walkers.iter_mut().for_each(|chain| chain.adopt(&geometry));
-    }
-    tune_step(run, 33)
-}
-
-/// The step that a Gaussian posterior would allow if the mass matrix gave the data a tiny weight, over its root.
-fn gaussian_step(run: &Run<Chain>) -> Result<f64> {
-    let informed = run.walkers[0].geometry.curvature.informed_directions(run.model.dimension())?;
-    Ok(1.35 / informed.max(1.0).powf(0.25))
-}
-
-/// Runs to the goal, unless the chains mix so badly that it is better to tune them again.
-fn attempt(run: &mut Run<Chain>, goal: &Goal, may_give_up: bool) -> Result<Option<Vec<Convergence>>> {
-    const PILOT: usize = 100;
-    reset(run, false);
-    run.advance(PILOT, PILOT)?;
-    let mut known = run.assess()?;
-    loop {
-        let (Convergence { bulk, tail, .. }, iterations) = (worst(&known), total(run, |tally| tally.iterations as f64));
-        // The tails of a pilot run are too short to judge.
-        let ess = if run.draws.count() > PILOT * goal.chains { bulk.min(tail) } else { bulk };
-        let is_poor = ess < 0.09 * iterations || diverges(run);
-        if is_poor && may_give_up && ess < goal.ess.max(400.0) / 2.0 && spent(run) < goal.budget / 4 {
-            return Ok(None);
-        }
-        if run.extend(goal, |chain| chain.state.gradients, &mut known)? {
-            return Ok(Some(known));
-        }
-    }
-}
-
-fn spent(run: &Run<Chain>) -> usize {
-    run.walkers.iter().map(|chain| chain.state.gradients).sum()
-}
-
-fn diverges(run: &Run<Chain>) -> bool {
-    average(run, |tally| tally.divergences as f64) > 0.01
-}
-
-pub fn run(model: &dyn Model, goal: &Goal, context: Context) -> Result<Fit> {
-    let (mut run, mut motion) =
-        (Run::new(model, context, start_chains(model, context, goal.chains)?), Motion::GAUSSIAN);
-    tune_step(&mut run, 20)?;
-    let mut step = retune(&mut run, motion)?;
-    // A step far below a Gaussian's shows a curved ridge. The power is fitted to trials on such posteriors.
-    let limit = gaussian_step(&run)?;
-    if step < 0.75 * limit.min(0.6) {
-        motion = Motion { weight: (step / limit).powi(3).max(LEAST_WEIGHT), duration: FRAC_PI_2 };
-        step = retune(&mut run, motion)?;
-    }
-    let mut attempts = 0;
-    let convergence = loop {
-        attempts += 1;
-        if let Some(convergence) = attempt(&mut run, goal, attempts < 5)? {
-            break convergence;
-        }
-        // Once the weight is what limits the step, a lower one buys no more than a longer path does.
-        if motion.weight > LEAST_WEIGHT
-            && (motion.weight == 1.0 || diverges(&run) || step < 0.8 * limit * motion.weight.sqrt())
-        {
-            motion.weight /= 4.0;
-        } else {
-            motion.duration *= 2.0;
-        }
-        run.discard();
-        step = retune(&mut run, motion)?;
-    };
-    let figures = Figures {
-        acceptance: Some(average(&run, |tally| tally.acceptance)),
-        divergences: Some(total(&run, |tally| tally.divergences as f64) as usize),
-        evaluations: Some(spent(&run)),
-        ..Figures::default()
-    };
-    Ok(Fit { draws: Some(run.draws), gaussian: None, convergence, figures })
 }

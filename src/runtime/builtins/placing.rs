@@ -1,0 +1,107 @@
+//! Points and edges from ids, distances and coordinates.
+
+use super::super::evaluate::positions;
+use super::super::value::Edges;
+use super::{Call, Value};
+use crate::base::text::{counted, digits};
+use crate::base::{Result, fault};
+use crate::graph::locate::Locator;
+use crate::graph::{Graph, Place};
+use crate::io::table::Column;
+use crate::lower::{Domain, Points, Quantity, Shape};
+use std::sync::Arc;
+
+pub(super) fn by_id(call: &Call, find: fn(&Graph, &str) -> Result<u32>) -> Result<(Arc<Graph>, Vec<u32>, bool)> {
+    let (graph, value, ids): (Arc<Graph>, Value, Column) = (call.get("graph")?, call.get("id")?, call.get("id")?);
+    let single = matches!(value.kind(), crate::check::Kind::Number | crate::check::Kind::Text);
+    let place = |row: usize| {
+        value.to::<Quantity>().map_or_else(
+            |_| if single { String::new() } else { format!(" at entry {}", row + 1) },
+            |ids| ids.locate_entry(row),
+        )
+    };
+    let one = |row: usize| {
+        // A spreadsheet may have written 7 as 7.0.
+        let as_number = |fault| {
+            ids.numbers.as_ref().ok().and_then(|numbers| find(&graph, &numbers[row].to_string()).ok()).ok_or(fault)
+        };
+        find(&graph, &ids.label(row))
+            .or_else(as_number)
+            .map_err(|fault| crate::base::Fault { message: fault.message + &place(row), ..fault })
+    };
+    let found = (0..ids.count()).map(one).collect::<Result<_>>()?;
+    Ok((graph, found, single))
+}
+
+pub(super) fn point(call: &mut Call) -> Result<Value> {
+    let (Edges { graph, edges, single }, t, distances) =
+        (call.get("edge")?, call.get::<Quantity>("t")?, call.get::<Vec<f64>>("t")?);
+    let single =
+        matches!(t.shape.join(&if single { Shape::Number } else { Shape::Vector(edges.len()) })?, Shape::Number);
+    let place = |at: usize| {
+        graph
+            .place(edges[at % edges.len()], distances[at % distances.len()])
+            .map_err(|fault| fault!("{fault}{}", t.locate_entry(at % distances.len())))
+    };
+    let places = (0..edges.len().max(distances.len())).map(place).collect::<Result<Vec<_>>>()?;
+    Ok(Points { single, ..Points::list(Domain::Graph(graph), places) }.into())
+}
+
+pub(super) fn locate(call: &mut Call) -> Result<Value> {
+    let coordinates: Vec<Quantity> = [call.get("x")?, call.get("y")?].into_iter().chain(call.optional("z")?).collect();
+    let (targets, single) =
+        (positions(&coordinates)?, coordinates.iter().all(|coordinate| matches!(coordinate.shape, Shape::Number)));
+    let domain = match call.get("on")? {
+        Value::Mesh(space) => Domain::of(&space),
+        graph => Domain::Graph(graph.to()?),
+    };
+    let name = |at: usize| match coordinates[0].origin.as_ref().filter(|origin| origin.lines.len() == targets.len()) {
+        Some(origin) => format!("the point in {}, row {}", origin.file, origin.lines[at]),
+        None => format!("point {}", at + 1),
+    };
+    let unplaced = |at: usize, fault: crate::base::Fault| {
+        fault.within(format_args!(
+            "{} at ({}, {}) cannot be placed",
+            name(at),
+            digits(targets[at][0], 9),
+            digits(targets[at][1], 9)
+        ))
+    };
+    let places: Vec<Place> = match &domain {
+        Domain::Plane(space) => {
+            let inside = |(at, &[x, y, _]): (usize, &[f64; 3])| {
+                space
+                    .mesh
+                    .interpolate(Place::Plane([x, y]), false, &mut Vec::new())
+                    .map(|()| Place::Plane([x, y]))
+                    .map_err(|fault| unplaced(at, fault))
+            };
+            targets.iter().enumerate().map(inside).collect::<Result<_>>()?
+        }
+        Domain::Graph(graph) => {
+            let locator = Locator::new(graph, coordinates.len() == 3)?;
+            let tolerance = call.positive_if("tolerance")?.unwrap_or(locator.default_tolerance());
+            let placed = targets
+                .iter()
+                .enumerate()
+                .map(|(at, &target)| locator.place(target, tolerance).map_err(|fault| unplaced(at, fault)))
+                .collect::<Result<Vec<_>>>()?;
+            if let Some((at, (_, moved))) = placed
+                .iter()
+                .enumerate()
+                .max_by(|a, b| a.1.1.total_cmp(&b.1.1))
+                .filter(|(_, (_, moved))| *moved > 1e-9 * locator.default_tolerance())
+            {
+                call.env.console.note(&format!(
+                    "locate: {} placed; the largest move is {}{}, for {}",
+                    counted(placed.len(), "point"),
+                    digits(*moved, 2),
+                    graph.frame.unit(),
+                    name(at)
+                ));
+            }
+            placed.into_iter().map(|(place, _)| place).collect()
+        }
+    };
+    Ok(Points { single, ..Points::list(domain, places) }.into())
+}
