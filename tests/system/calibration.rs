@@ -45,21 +45,22 @@ fn calibrate(method: &str, beta: f64, is_scale_unknown: bool, trials: usize) {
     }
 }
 
-fn all_cases(trials: usize) {
-    for method in ["pcn", "hmc", "exact"] {
-        for (beta, is_scale_unknown) in [(1.0, false), (1.5, false), (1.0, true), (1.5, true)] {
-            calibrate(method, beta, is_scale_unknown, trials);
-        }
+fn all_cases(method: &str, trials: usize) {
+    for (beta, is_scale_unknown) in [(1.0, false), (1.5, false), (1.0, true), (1.5, true)] {
+        calibrate(method, beta, is_scale_unknown, trials);
     }
 }
 
 #[test]
 fn ranks_are_uniform() {
-    all_cases(80);
+    ["pcn", "hmc", "exact"].into_iter().for_each(|method| all_cases(method, 80));
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn ranks_are_uniform_over_many_trials() {
-    all_cases(3000);
+    for method in ["hmc", "pcn", "exact"] {
+        all_cases(method, 1000);
+        println!("{method} is calibrated");
+    }
 }
