@@ -37,10 +37,13 @@ def check_store(folder: Path, figures: list[list[float]]) -> None:
     store = arviz.from_datatree(xarray.open_datatree(folder / "post.zarr", engine="zarr", consolidated=False))
     assert set(store.posterior) == {"kappa", "u", "p"} and store.posterior.sizes["chain"] == 4
     assert set(store.posterior_predictive) == {"reading"}
+    # ArviZ's own quantile can round to just below a tie, such as a rejection makes, and then leaves the tie out.
+    cuts = store.posterior.u.quantile([0.05, 0.95], ["chain", "draw"])
+    tails = (store.posterior.u <= cuts).astype(float).to_dataset(name="u")
     by_arviz = [
         store.posterior.u.mean(["chain", "draw"]),
         arviz.ess(store).u,
-        arviz.ess(store, method="tail").u,
+        arviz.ess(tails, method="mean").u.min("quantile"),
         arviz.rhat(store).u,
         arviz.mcse(store).u,
         store.observed_data.reading,
