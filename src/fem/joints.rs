@@ -173,7 +173,12 @@ impl Schedule {
             for step in batch {
                 gone[step.joint as usize] = true;
                 order.push(step.joint);
-                neighbours.extend(step.near.iter().map(|&[other, slot]| (number(slot), other).1));
+                for &[other, slot] in &step.near {
+                    // Numbered first and in turn, each conductance lies where its neighbour does.
+                    let renumbered = number(slot);
+                    debug_assert_eq!(renumbered as usize, neighbours.len());
+                    neighbours.push(other);
+                }
             }
             batches.push(Batch {
                 degree: batch[0].near.len(),

@@ -107,10 +107,10 @@ impl Session {
 
     pub fn help(&self, name: &str) -> Result<String> {
         // The manual's table of statements has a row for each keyword.
-        let rows = include_str!("../../docs/language.md")
+        let row = include_str!("../../docs/language.md")
             .lines()
-            .filter(|row| KEYWORDS.contains(&name) && row.starts_with(&format!("| `{name} ")));
-        if let Some(row) = rows.into_iter().next() {
+            .find(|row| KEYWORDS.contains(&name) && row.starts_with(&format!("| `{name} ")));
+        if let Some(row) = row {
             return Ok(row.trim_matches(['|', ' ']).split("; see [").next().unwrap_or(row).replace(" | ", "\n  "));
         }
         let entries = self.entries(name).into_iter().map(|entry| {
