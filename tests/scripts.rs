@@ -12,7 +12,10 @@ use std::sync::LazyLock;
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" *-?\d+(\.\d+)?(e-?\d+)?").unwrap());
 /// Chains part ways on another CPU, so only a verdict's words are compared. The scripts assert the rest.
-static VERDICT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(converged|CONVERGED) \((\w+), .*").unwrap());
+static VERDICT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(converged|CONVERGED|close|CLOSE) \((\w+), .*").unwrap());
+static SAMPLED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(biased by|there are) [\d,]+ (failed|so far)|in [\d,]+ moves").unwrap());
 
 fn files(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -40,6 +43,7 @@ fn scratch(data: &str) -> tempfile::TempDir {
 
 fn transcript(output: &Output) -> String {
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let err = SAMPLED.replace_all(&err, "$1 ... $2");
     let err =
         if err.is_empty() { String::new() } else { format!("--- stderr\n{}", VERDICT.replace_all(&err, "$1 ($2)")) };
     let status = if output.status.success() {

@@ -1,5 +1,6 @@
 //! Runs chains in parallel, with progress, interruption and checkpoints.
 
+use super::verdict::Stops;
 use crate::base::hash::{Key, key};
 use crate::base::{Result, interrupt};
 use crate::stats::Store;
@@ -37,6 +38,11 @@ pub trait Walker: Send {
     /// A step that is interrupted leaves the state as it was.
     fn step(&mut self) -> Result<()>;
     fn position(&mut self) -> Result<&[f64]>;
+
+    fn evaluations(&self) -> usize;
+
+    /// Since warm-up ended.
+    fn stops(&self) -> Stops;
 }
 
 /// A stretch of steps that every chain takes. Of the steps from `first_kept` on, `kept` are stored, evenly spaced.
@@ -55,7 +61,7 @@ impl Leg {
     }
 
     pub fn run_all<W: Walker>(self, context: Context, walkers: &mut [W], stores: &mut [Store]) -> Result<()> {
-        context.progress.expect(self.steps * walkers.len());
+        context.progress.expect(self.steps.saturating_mul(walkers.len()));
         let chains = walkers.par_iter_mut().zip(stores).enumerate().with_max_len(1);
         chains
             .map(|(chain, (walker, store))| self.run(context, chain, walker, store))

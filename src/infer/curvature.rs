@@ -1,135 +1,122 @@
 //! The Gauss-Newton Hessian `H = I + J'J`: sparse where data are many, of low rank where they are few.
 
+use super::columns::dense_transposed;
+use super::low_rank::LowRank;
 use super::{Function, Linear, Model, Purpose};
-use crate::base::{Result, fault, interrupt};
+use crate::base::{Result, fault};
 use crate::simd::{Random, blend, dot, fill_normal, seeded};
-use crate::sparse::Precision;
-use faer::Mat;
-use rayon::prelude::*;
+use crate::sparse::{self, Accuracy, LeftOut, Precision};
 
-pub enum Curvature {
-    Sparse(Box<Precision>, Box<dyn Linear>),
-    /// Orthonormal directions, the eigenvalues of `J'J` along them, and the unit vectors that `J` takes them to.
-    LowRank(Mat<f64>, Vec<f64>, Mat<f64>),
+/// A singular value decomposition is good to the rounding of `J`'s largest entries. Up to this norm, that leaves the
+/// prior's identity its digits.
+const LARGEST_FOR_LOW_RANK: f64 = 1e8;
+
+/// A gradient is about `|J|` times its solution's size along `J`, so a solve in doubles is off by `1e-16 |J|^2`
+/// posterior sds. Up to this norm, that is a thousandth.
+const LARGEST_FOR_GRADIENTS: f64 = 3e6;
+
+/// Directions that the data inform less than this are left out of a preconditioner.
+const NEGLIGIBLE_STRENGTH: f64 = 0.03;
+
+pub struct Curvature {
+    form: Form,
+    linear: Box<dyn Linear>,
 }
 
-/// Applies a linear function to each column that `input` writes.
-pub fn map_columns(
-    function: impl Fn() -> Result<Box<dyn Function>> + Sync,
-    (inputs, outputs, columns): (usize, usize, usize),
-    input: impl Fn(usize, &mut [f64]) + Sync,
-) -> Result<Mat<f64>> {
-    let mut images = Mat::zeros(outputs, columns);
-    let mut targets: Vec<_> = images.col_iter_mut().enumerate().collect();
-    let share = if inputs * columns < 200_000 { columns } else { columns.div_ceil(rayon::current_num_threads()) };
-    targets.par_chunks_mut(share.max(1)).try_for_each(|targets| {
-        let (mut function, mut column) = (function()?, vec![0.0; inputs]);
-        targets.iter_mut().try_for_each(|(index, image)| {
-            input(*index, &mut column);
-            if !function.call(&column) || !dot(function.output(0), function.output(0)).is_finite() {
-                return Err(fault!("the model's output overflowed"));
-            }
-            image.copy_from(faer::ColRef::from_slice(function.output(0)));
-            interrupt::check()
-        })
-    })?;
-    Ok(images)
+enum Form {
+    Sparse(Box<Precision>),
+    LowRank(LowRank),
 }
 
-/// `J'`, from whichever side takes fewer solves.
-pub fn dense_transposed(linear: &dyn Linear, dimension: usize) -> Result<Mat<f64>> {
-    let unit = |index: usize, column: &mut [f64]| {
-        column.fill(0.0);
-        column[index] = 1.0;
-    };
-    let observations = linear.observations();
-    if observations < dimension {
-        return map_columns(|| linear.adjoint(), (observations, dimension, observations), unit);
-    }
-    Ok(map_columns(|| linear.tangent(), (dimension, observations, dimension), unit)?.transpose().to_owned())
-}
-
-impl Curvature {
-    pub fn at(model: &dyn Model, z: &[f64], purpose: Purpose, like: Option<&Self>) -> Result<Self> {
-        let linear = model.linearise(z, purpose)?;
-        if linear.observations().min(z.len()) <= linear.affordable_rank(purpose) {
-            return Self::low_rank(
-                &dense_transposed(&*linear, z.len())?,
-                if let Purpose::Preconditioner(_) = purpose { 0.03 } else { 0.0 },
-            );
-        }
-        let like = if let Some(Self::Sparse(precision, _)) = like { Some(&**precision) } else { None };
-        Ok(Self::Sparse(Box::new(Precision::new(linear.system()?, like)?), linear))
-    }
-
-    /// From `J'`, without the eigenvalues below `negligible`.
-    fn low_rank(transposed: &Mat<f64>, negligible: f64) -> Result<Self> {
-        let svd = transposed.thin_svd().map_err(|_| fault!("the posterior's curvature could not be computed"))?;
-        let strengths: Vec<f64> = svd
-            .S()
-            .column_vector()
-            .iter()
-            .map(|value| value * value)
-            .take_while(|&square| square > negligible)
-            .collect();
-        let [directions, images] = [svd.U(), svd.V()].map(|vectors| vectors.subcols(0, strengths.len()).to_owned());
-        Ok(Self::LowRank(directions, strengths, images))
-    }
-
-    pub fn log_determinant(&self) -> f64 {
-        match self {
-            Self::Sparse(precision, _) => precision.log_determinant,
-            Self::LowRank(_, strengths, _) => strengths.iter().map(|strength| strength.ln_1p()).sum(),
-        }
-    }
-
-    /// The diagonal of `J H^-1 J'`.
-    pub fn leverages(&self) -> Result<Vec<f64>> {
-        match self {
-            Self::Sparse(precision, _) => precision.variances().map(|[observed, _]| observed),
-            Self::LowRank(_, strengths, images) => {
-                let leverage = |row: faer::RowRef<f64>| {
-                    row.iter().zip(strengths).map(|(part, strength)| part * part * strength / (1.0 + strength)).sum()
-                };
-                Ok(images.row_iter().map(leverage).collect())
-            }
-        }
-    }
-}
-
-/// One thread's buffers for a curvature.
+/// One thread's buffers for one curvature.
 #[derive(Default)]
 pub struct Work {
-    states: Vec<[f64; 2]>,
-    noise: Vec<f64>,
+    sparse: sparse::Work,
+    numbers: Vec<f64>,
     tangent: Option<Box<dyn Function>>,
 }
 
+/// An estimate of the Frobenius norm of `J`.
+fn norm(linear: &dyn Linear, dimension: usize) -> Result<f64> {
+    const PROBES: u64 = 4;
+    let mut tangent = linear.tangent()?;
+    let mut probe = vec![0.0; dimension];
+    let mut squares = 0.0;
+    for seed in 0..PROBES {
+        fill_normal(&mut seeded(seed), &mut probe);
+        squares += if tangent.call(&probe) { dot(tangent.output(0), tangent.output(0)) } else { f64::INFINITY };
+    }
+    Ok((squares / PROBES as f64).sqrt())
+}
+
+fn sparse_precision(linear: &dyn Linear, like: Option<&Precision>, accuracy: Accuracy) -> Result<Precision> {
+    let mut function = linear.tangent()?;
+    let mut tangent = |z: &[f64]| if function.call(z) { function.output(0).to_vec() } else { vec![f64::NAN] };
+    Precision::new(linear.system()?, like, accuracy, Some(&mut tangent))
+}
+
 impl Curvature {
-    /// Multiplies `values` by `H^power` along the low-rank directions.
-    fn rescale(directions: &Mat<f64>, strengths: &[f64], power: impl Fn(f64) -> f64, values: &mut [f64]) {
-        for (k, strength) in strengths.iter().enumerate() {
-            let direction = directions.col_as_slice(k);
-            blend(values, 1.0, direction, (power(1.0 + strength) - 1.0) * dot(direction, values));
+    /// `like` may lend its ordering.
+    pub fn at(model: &dyn Model, z: &[f64], purpose: Purpose, like: Option<&Self>) -> Result<Self> {
+        let linear = model.linearise(z, purpose)?;
+        let is_preconditioner = matches!(purpose, Purpose::Preconditioner(_));
+        if linear.observations().min(z.len()) <= linear.affordable_rank(purpose) {
+            let transposed = dense_transposed(&*linear, z.len())?;
+            if transposed.norm_l2() <= LARGEST_FOR_LOW_RANK {
+                let negligible = if is_preconditioner { NEGLIGIBLE_STRENGTH } else { 0.0 };
+                return Ok(Self { form: Form::LowRank(LowRank::new(&transposed, negligible)?), linear });
+            }
+        }
+        let like = match like {
+            Some(Self { form: Form::Sparse(precision), .. }) => Some(&**precision),
+            _ => None,
+        };
+        let mut precision = sparse_precision(&*linear, like, purpose.accuracy())?;
+        if is_preconditioner && norm(&*linear, z.len())? > LARGEST_FOR_GRADIENTS {
+            precision = precision.widened()?;
+        }
+        Ok(Self { form: Form::Sparse(Box::new(precision)), linear })
+    }
+
+    pub fn observations(&self) -> usize {
+        self.linear.observations()
+    }
+
+    /// About how many times sharper than the prior the data are, over all directions together.
+    pub fn stiffness(&self, dimension: usize) -> Result<f64> {
+        norm(&*self.linear, dimension)
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        match &self.form {
+            Form::Sparse(precision) => precision.log_determinant(),
+            Form::LowRank(low_rank) => low_rank.log_determinant(),
+        }
+    }
+
+    /// For the data `w` of a linear model.
+    pub fn left_out(&self, w: &[f64]) -> Result<LeftOut> {
+        match &self.form {
+            Form::Sparse(precision) => precision.left_out(w),
+            Form::LowRank(low_rank) => match low_rank.left_out(w) {
+                Some(left_out) => Ok(left_out),
+                None => sparse_precision(&*self.linear, None, Accuracy::SIX_DIGITS)?.left_out(w),
+            },
         }
     }
 
     pub fn solve(&self, values: &mut [f64], work: &mut Work) {
-        match self {
-            Self::Sparse(precision, _) => precision.solve(values, &[], &mut work.states),
-            Self::LowRank(directions, strengths, _) => Self::rescale(directions, strengths, f64::recip, values),
-        }
+        self.solve_with(values, &[], work);
     }
 
-    /// Replaces `values` by `H^-1 (values + J' residual)`.
-    pub fn solve_with(&self, values: &mut [f64], residual: &[f64], work: &mut Work) {
-        match self {
-            Self::Sparse(precision, _) => precision.solve(values, residual, &mut work.states),
-            Self::LowRank(directions, strengths, images) => {
-                self.solve(values, work);
-                for (k, strength) in strengths.iter().enumerate() {
-                    let along = strength.sqrt() / (1.0 + strength) * dot(images.col_as_slice(k), residual);
-                    blend(values, 1.0, directions.col_as_slice(k), along);
+    /// Replaces `values` by `H^-1 (values + J'w)`. An empty `w` is zero.
+    pub fn solve_with(&self, values: &mut [f64], w: &[f64], work: &mut Work) {
+        match &self.form {
+            Form::Sparse(precision) => precision.solve(values, w, &mut work.sparse),
+            Form::LowRank(low_rank) => {
+                low_rank.rescale(f64::recip, values, &mut work.numbers);
+                if !w.is_empty() {
+                    low_rank.add_pulled(f64::recip, w, values);
                 }
             }
         }
@@ -138,14 +125,24 @@ impl Curvature {
     /// A draw with covariance `H^-1`.
     pub fn draw(&self, random: &mut Random, values: &mut [f64], work: &mut Work) {
         fill_normal(random, values);
-        match self {
-            Self::Sparse(precision, _) => {
-                work.noise.resize(precision.observations(), 0.0);
-                fill_normal(random, &mut work.noise);
-                precision.solve(values, &work.noise, &mut work.states);
+        match &self.form {
+            Form::Sparse(precision) => {
+                work.numbers.resize(precision.observations(), 0.0);
+                fill_normal(random, &mut work.numbers);
+                precision.solve(values, &work.numbers, &mut work.sparse);
             }
-            Self::LowRank(directions, strengths, _) => {
-                Self::rescale(directions, strengths, |value| value.sqrt().recip(), values)
+            Form::LowRank(low_rank) => low_rank.rescale(|value| value.sqrt().recip(), values, &mut work.numbers),
+        }
+    }
+
+    /// The variance of `slope . z`.
+    pub fn variance_along(&self, slope: &[f64]) -> f64 {
+        match &self.form {
+            Form::Sparse(precision) => precision.variance_along(slope),
+            Form::LowRank(low_rank) => {
+                let mut root = slope.to_vec();
+                low_rank.rescale(|value| value.sqrt().recip(), &mut root, &mut Vec::new());
+                dot(&root, &root)
             }
         }
     }
@@ -153,31 +150,60 @@ impl Curvature {
     /// About how many directions the data inform: the trace of `J H^-1 J'`.
     pub fn informed_directions(&self, dimension: usize) -> Result<f64> {
         const DRAWS: usize = 16;
-        let (mut random, mut v, mut work) = (seeded(0), vec![0.0; dimension], Work::default());
-        let one = |_| {
+        let mut random = seeded(0);
+        let mut v = vec![0.0; dimension];
+        let mut work = Work::default();
+        let mut total = 0.0;
+        for _ in 0..DRAWS {
             self.draw(&mut random, &mut v, &mut work);
-            Ok((self.energy(&v, &mut work)? - dot(&v, &v)) / DRAWS as f64)
+            total += self.energy(&v, &mut work)? - dot(&v, &v);
+        }
+        Ok(total / DRAWS as f64)
+    }
+
+    /// `Jv`, unless that overflows.
+    fn pushed<'a>(&self, v: &[f64], work: &'a mut Work) -> Result<Option<&'a [f64]>> {
+        let tangent = match &mut work.tangent {
+            Some(tangent) => tangent,
+            empty => empty.insert(self.linear.tangent()?),
         };
-        (0..DRAWS).map(one).sum()
+        Ok(if tangent.call(v) { Some(tangent.output(0)) } else { None })
     }
 
     /// `v'Hv`
     pub fn energy(&self, v: &[f64], work: &mut Work) -> Result<f64> {
-        let from_data = match self {
-            Self::Sparse(_, linear) => {
-                let tangent = match &mut work.tangent {
-                    Some(tangent) => tangent,
-                    empty => empty.insert(linear.tangent()?),
-                };
-                if tangent.call(v) { dot(tangent.output(0), tangent.output(0)) } else { f64::INFINITY }
-            }
-            Self::LowRank(directions, strengths, _) => strengths
-                .iter()
-                .enumerate()
-                .map(|(k, strength)| strength * dot(directions.col_as_slice(k), v).powi(2))
-                .sum(),
+        let from_data = match &self.form {
+            Form::Sparse(_) => self.pushed(v, work)?.map_or(f64::INFINITY, |image| dot(image, image)),
+            Form::LowRank(low_rank) => low_rank.information_along(v),
         };
         Ok(dot(v, v) + from_data)
+    }
+
+    /// Adds `Jv` to `w`.
+    pub fn add_pushed(&self, v: &[f64], w: &mut [f64], work: &mut Work) -> Result<()> {
+        match &self.form {
+            Form::Sparse(_) => match self.pushed(v, work)? {
+                Some(image) => blend(w, 1.0, image, 1.0),
+                None => w.fill(f64::NAN),
+            },
+            Form::LowRank(low_rank) => low_rank.add_pushed(v, w),
+        }
+        Ok(())
+    }
+
+    /// Adds `J'w` to `values`.
+    pub fn add_pulled(&self, w: &[f64], values: &mut [f64]) -> Result<()> {
+        match &self.form {
+            Form::Sparse(_) => {
+                let mut adjoint = self.linear.adjoint()?;
+                if !adjoint.call(w) {
+                    return Err(fault!("the model's gradient overflowed"));
+                }
+                blend(values, 1.0, adjoint.output(0), 1.0);
+            }
+            Form::LowRank(low_rank) => low_rank.add_pulled(|_| 1.0, w, values),
+        }
+        Ok(())
     }
 }
 
@@ -195,8 +221,6 @@ impl Gaussian {
 
     /// The variance of `slope . z`.
     pub fn variance_along(&self, slope: &[f64]) -> f64 {
-        let mut solved = slope.to_vec();
-        self.curvature.solve(&mut solved, &mut Work::default());
-        dot(slope, &solved).max(0.0)
+        self.curvature.variance_along(slope)
     }
 }

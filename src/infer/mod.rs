@@ -2,22 +2,25 @@
 //! potential, which is minus the log-likelihood.
 
 mod chain;
+mod columns;
 mod converge;
 mod curvature;
 pub mod enkbf;
 pub mod exact;
 pub mod hmc;
 pub mod laplace;
+mod low_rank;
 mod modes;
-mod optimise;
 pub mod pcn;
+mod verdict;
 
 pub use chain::{Archive, Context, Progress};
 pub use converge::{Goal, worst};
 pub use curvature::Gaussian;
+pub use verdict::{Cause, Stops};
 
 use crate::base::{Fault, Result};
-use crate::sparse::System;
+use crate::sparse::{Accuracy, System};
 use crate::stats::Draws;
 use crate::stats::convergence::Convergence;
 
@@ -26,6 +29,9 @@ pub trait Function: Send {
     /// `false` when a solve broke down.
     fn call(&mut self, input: &[f64]) -> bool;
     fn output(&self, index: usize) -> &[f64];
+
+    /// Why the last call broke down.
+    fn cause(&self) -> Cause;
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +39,7 @@ pub enum Output {
     Potential,
     /// The potential, then its gradient.
     Gradient,
-    /// The quantities whose convergence is judged.
+    /// The quantities whose convergence is judged. The last is the potential.
     Watched,
     /// Data minus prediction, in units of the noise. For normal observations only.
     Residual,
@@ -43,13 +49,26 @@ pub enum Output {
 pub enum Purpose {
     Exact,
     /// As `Exact`, with the parameters held fixed.
-    Conditional,
+    Conditional(Accuracy),
     /// Fractional powers may be approximated coarsely, and the data count with this weight.
     Preconditioner(f64),
 }
 
+impl Purpose {
+    fn accuracy(self) -> Accuracy {
+        match self {
+            Self::Exact => Accuracy::SIX_DIGITS,
+            Self::Conditional(accuracy) => accuracy,
+            Self::Preconditioner(_) => Accuracy::FOR_SAMPLING,
+        }
+    }
+}
+
 pub trait Model: Sync {
     fn dimension(&self) -> usize;
+
+    /// Whether some unknown reaches the data only through jumps, so that no gradient tells of it.
+    fn has_jumps(&self) -> bool;
     fn function(&self, output: Output) -> Result<Box<dyn Function>>;
     fn linearise(&self, z: &[f64], purpose: Purpose) -> Result<Box<dyn Linear>>;
     /// Why the potential is not finite at `z`.
@@ -74,10 +93,13 @@ pub struct Fit {
     pub gaussian: Option<Gaussian>,
     /// For each watched quantity; empty unless the draws come from chains.
     pub convergence: Vec<Convergence>,
+    /// What speaks against the draws, whatever `convergence` says.
+    pub doubt: Option<Fault>,
     pub figures: Figures,
 }
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Figures {
     /// The joint mode, or the mean of an ensemble.
     #[serde(skip)]
@@ -87,15 +109,31 @@ pub struct Figures {
     /// Potentials, gradients or marginal likelihoods, warm-up included.
     pub evaluations: Option<usize>,
     pub log_evidence: Option<f64>,
+    /// `None` where the log evidence is exact.
+    pub evidence_error: Option<f64>,
+    pub modes: Option<usize>,
+    pub stops: Stops,
+    /// pCN moved around the modes, and not around the prior mean.
+    pub is_guided: bool,
+    /// Of a Gaussian approximation.
+    pub quality: Option<laplace::Quality>,
     pub prior_scale: Option<f64>,
     /// Time and squared residual.
     pub residual_path: Vec<[f64; 2]>,
 }
 
+/// The potential at `z`, or why it is not finite.
+fn evaluate(function: &mut dyn Function, z: &[f64]) -> Result<f64, Cause> {
+    if !function.call(z) {
+        return Err(function.cause());
+    }
+    let value = function.output(0)[0];
+    if value.is_finite() { Ok(value) } else { Err(Cause::Impossible) }
+}
+
 /// The potential at `z`; infinite where it cannot be computed.
 fn potential(function: &mut dyn Function, z: &[f64]) -> f64 {
-    let value = if function.call(z) { function.output(0)[0] } else { f64::INFINITY };
-    if value.is_finite() { value } else { f64::INFINITY }
+    evaluate(function, z).unwrap_or(f64::INFINITY)
 }
 
 /// The first of `candidate(0)`, `candidate(1)`, ... at which the potential is finite.

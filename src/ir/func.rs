@@ -47,6 +47,12 @@ pub enum Func {
     LogGamma,
     Digamma,
     NormalCdf,
+    LogNormalCdf,
+    Logistic,
+    /// `log(1 + exp(x))`
+    Softplus,
+    /// `log(1 - exp(x))`
+    LogOneMinusExp,
     /// Quantiles at the probability of a normal score, which is the first argument.
     GammaOfNormal,
     PoissonOfNormal,
@@ -129,6 +135,10 @@ impl Func {
             Self::LogGamma => libm::lgamma(a),
             Self::Digamma => special::digamma(a),
             Self::NormalCdf => special::normal_cdf(a),
+            Self::LogNormalCdf => special::log_normal_cdf(a),
+            Self::Logistic => 1.0 / (1.0 + math::exp::<S>(-a)),
+            Self::Softplus => (a + a.abs()) / 2.0 + math::ln_1p::<S>(math::exp::<S>(-a.abs())),
+            Self::LogOneMinusExp => special::log_one_minus_exp(a),
             Self::GammaOfNormal => special::gamma_of_normal(a, b),
             Self::PoissonOfNormal => special::poisson_of_normal(a, b),
             Self::Positive => {
@@ -179,6 +189,10 @@ impl Func {
             (Self::Gamma, _) => value * a.then(Self::Digamma),
             (Self::LogGamma, _) => a.then(Self::Digamma),
             (Self::NormalCdf, _) => TAU.sqrt().recip() * bell(0.5),
+            (Self::LogNormalCdf, _) => TAU.sqrt().recip() * (-0.5 * a.then(Self::Square) - value).then(Self::Exp),
+            (Self::Logistic, _) => value * (-a).then(Self::Logistic),
+            (Self::Softplus, _) => a.then(Self::Logistic),
+            (Self::LogOneMinusExp, _) => -(a - value).then(Self::Exp),
             (Self::GammaOfNormal, 0) => {
                 let log_density = (-1.0 + b) * value.then(Self::Log) - value - b.then(Self::LogGamma);
                 TAU.sqrt().recip() * (-0.5 * a.then(Self::Square) - log_density).then(Self::Exp)

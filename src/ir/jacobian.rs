@@ -5,15 +5,13 @@ use super::walk::sorted;
 use super::{Op, Term};
 use crate::base::Result;
 use crate::base::hash::Key;
-use crate::sparse::{Csr, System};
+use crate::sparse::{Csr, Entry, System};
 use std::collections::HashMap;
 
 /// A row with more entries gets a variable of its own, since its square would fill the system.
 const LONGEST_ROW: usize = 24;
 /// Likewise for an input that feeds more equations.
 const LONGEST_COLUMN: usize = 8;
-
-type Entry = (u32, u32, f64);
 
 /// Columns are the inputs and then the variables.
 struct Builder {
@@ -108,13 +106,13 @@ pub fn system(observed: &Term, wanted: Option<&Term>, seeds: &[(Term, usize)], d
         (Vec::with_capacity(builder.equations.len()), Vec::new(), builder.variables as u32);
     for input in (0..dimension).filter(|&input| uses[input] > LONGEST_COLUMN) {
         states.push((count, count, 1.0));
-        sources.push((count, input as u32, 1.0));
+        sources.push((input as u32, count, 1.0));
         (variable_of[input], count) = (Some(count), count + 1);
     }
     for (row, column, value) in builder.equations {
         match variable_of[column as usize] {
             Some(variable) => states.push((row, variable, value)),
-            None => sources.push((row, column, -value)),
+            None => sources.push((column, row, -value)),
         }
     }
     let count = count as usize;
@@ -125,6 +123,6 @@ pub fn system(observed: &Term, wanted: Option<&Term>, seeds: &[(Term, usize)], d
             .collect();
         Csr::from_entries(heights[at], count, &entries)
     });
-    let (states, sources) = (Csr::from_entries(count, count, &states), Csr::from_entries(count, dimension, &sources));
+    let sources = Csr::from_entries(dimension, count, &sources);
     Ok(System { states, log_determinant_of_states: builder.log_determinant, sources, observed, wanted })
 }

@@ -16,7 +16,7 @@ pub mod walk;
 
 pub use formula::Formula;
 pub use func::Func;
-pub use plan::Plan;
+pub use plan::{Failure, Plan};
 pub use term::{Input, Needs, Op, Term};
 
 #[cfg(test)]

@@ -14,7 +14,17 @@ struct Step {
     target: usize,
 }
 
+/// Why a run failed.
+#[derive(Clone, Copy)]
+pub struct Failure {
+    pub breakdown: Breakdown,
+    /// The kernel was given a NaN or an infinity, so the fault lies before it.
+    pub is_inherited: bool,
+}
+
 pub struct Plan {
+    /// Of the last run that failed.
+    pub failure: Option<Failure>,
     sources: Vec<Source>,
     steps: Vec<Step>,
     outputs: Vec<usize>,
@@ -59,7 +69,7 @@ impl Plan {
             *readers.entry(read.bare().key).or_insert(0) += 1;
         }
         let mut compiler = Compiler {
-            plan: Self { sources: Vec::new(), steps: Vec::new(), outputs: Vec::new() },
+            plan: Self { failure: None, sources: Vec::new(), steps: Vec::new(), outputs: Vec::new() },
             places: HashMap::new(),
             readers,
         };
@@ -76,7 +86,12 @@ impl Plan {
     pub fn run(&mut self, input: &[f64]) -> Result<(), Breakdown> {
         for Step { kernel, picks, target } in &mut self.steps {
             if let (sources, [Source::Own(out), ..]) = self.sources.split_at_mut(*target) {
-                kernel.run(&Args { sources, picks, input }, out)?;
+                let args = Args { sources, picks, input };
+                if let Err(breakdown) = kernel.run(&args, out) {
+                    let is_irregular = |index: usize| args.values(index).iter().any(|value| !value.is_finite());
+                    self.failure = Some(Failure { breakdown, is_inherited: (0..picks.len()).any(is_irregular) });
+                    return Err(breakdown);
+                }
             }
         }
         Ok(())

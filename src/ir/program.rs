@@ -201,7 +201,7 @@ fn perform<S: Simd>(func: Func, operands: [&[f64]; 3], target: &mut [f64]) {
             }
         };
     }
-    loops!(unary Neg Abs Sign Square Sqrt Exp Log Positive, binary Add Sub Mul Div Chain Min Max Less LessOrEqual Equal)
+    loops!(unary Neg Abs Sign Square Sqrt Exp Log Logistic Softplus Positive, binary Add Sub Mul Div Chain Min Max Less LessOrEqual Equal)
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use crate::fem::tests::random_network;
 use crate::fem::{Form, Space};
 use crate::mesh::{Mesh, Plane, Region};
 use crate::simd::{dot, fill_normal, seeded};
-use crate::sparse::{Csr, Precision};
+use crate::sparse::{Accuracy, Csr, Precision};
 use std::sync::Arc;
 
 fn noise(len: usize, seed: u64) -> Vec<f64> {
@@ -51,7 +51,8 @@ fn check(label: &str, len: usize, build: impl Fn(&Term) -> Term) {
         jacobian::system(&tangent_of(&expand_fractions(&at_z, false).unwrap()), None, &[(seed.clone(), 0)], len)
             .unwrap();
     let mut solved = v.clone();
-    Precision::new(system, None).unwrap().solve(&mut solved, &expected, &mut Vec::new());
+    let precision = Precision::new(system, None, Accuracy::SIX_DIGITS, None).unwrap();
+    precision.solve(&mut solved, &expected, &mut Default::default());
     assert!(solved.iter().zip(&v).all(|(found, wanted)| (found - wanted).abs() < 1e-4), "{label}: sparse form");
 }
 
@@ -60,8 +61,29 @@ fn pointwise_rules() {
     use Func::*;
     let unit = |z: &Term| 0.1 + 0.8 * z.then(NormalCdf);
     for func in [
-        Neg, Abs, Square, Sqrt, Exp, Log, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Erf, Gamma, LogGamma,
-        Digamma, Positive,
+        Neg,
+        Abs,
+        Square,
+        Sqrt,
+        Exp,
+        Log,
+        Sin,
+        Cos,
+        Tan,
+        Asin,
+        Acos,
+        Atan,
+        Sinh,
+        Cosh,
+        Tanh,
+        Erf,
+        Gamma,
+        LogGamma,
+        Digamma,
+        Positive,
+        LogNormalCdf,
+        Logistic,
+        Softplus,
     ] {
         check(&format!("{func:?}"), 5, |z| unit(z).then(func));
     }
@@ -71,6 +93,7 @@ fn pointwise_rules() {
             Term::map(func, &[&unit(&z.slice(0, 5)), &unit(&z.slice(5, 1))])
         });
     }
+    check("LogOneMinusExp", 5, |z| (-unit(z)).then(LogOneMinusExp));
     check("a branch not taken", 9, |z| {
         Term::map(Select, &[&Term::map(Less, &[&Term::number(0.0), z]), &z.then(Sqrt), &z.powf(3.0)])
     });

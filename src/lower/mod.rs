@@ -1,11 +1,13 @@
 //! From the language's fields, operators, equations and distributions to terms of the IR.
 
 mod bind;
+mod density;
 pub mod equation;
 mod field_prior;
 pub mod induced;
 mod law;
 mod likelihood;
+mod link;
 mod operator;
 mod points;
 mod quantity;

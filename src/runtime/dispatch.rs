@@ -5,8 +5,7 @@ use crate::base::text::counted;
 use crate::base::{Result, fault};
 use crate::infer::{Goal, enkbf, pcn};
 use crate::ir::linearity::{Degree, degree};
-use crate::ir::walk::sorted;
-use crate::ir::{Func, Input, Op, Term};
+use crate::ir::{Input, Op, Term};
 
 #[derive(Clone, Debug)]
 pub enum Algorithm {
@@ -66,10 +65,13 @@ fn split(model: &Compiled) -> Result<(Vec<Term>, Vec<Term>), String> {
     }
     let (residual, mut latents) = (model.residual().unwrap_or(Term::number(0.0)), model.latents.clone());
     latents.sort_by_key(|latent| std::cmp::Reverse(latent.len));
+    let noise: Vec<&Term> = model.likelihoods.iter().flat_map(|(_, likelihood)| &likelihood.noise).collect();
     let (mut linear, mut others) = (Vec::new(), Vec::new());
     for latent in latents {
         linear.push(latent);
-        if degree(&residual, &linear) == Degree::Nonlinear {
+        // A residual of zero hides its noise, whose logarithm is still in the potential.
+        let is_in_noise = noise.iter().any(|parameter| degree(parameter, &linear) != Degree::Constant);
+        if is_in_noise || degree(&residual, &linear) == Degree::Nonlinear {
             others.extend(linear.pop());
         }
     }
@@ -77,16 +79,6 @@ fn split(model: &Compiled) -> Result<(Vec<Term>, Vec<Term>), String> {
         return Err(format!("the observations are not linear in {}", names(&others)));
     }
     Ok((linear, others))
-}
-
-/// The latents that reach the data only through jumps, so that no gradient tells of them.
-fn behind_jumps(model: &Compiled) -> Vec<Term> {
-    use Func::*;
-    let is_smooth = |term: &Term| {
-        term.needs.latent && !matches!(term.op, Op::Map(Less | LessOrEqual | Equal | Sign | Floor | Ceil | Round))
-    };
-    let seen = sorted(std::slice::from_ref(&model.potential), is_smooth);
-    model.latents.iter().filter(|latent| seen.iter().all(|term| term.key != latent.key)).cloned().collect()
 }
 
 /// Settles the algorithm, marks the model's parameters, and gives the reason.
@@ -104,7 +96,7 @@ pub fn choose(model: &mut Compiled, asked: &Algorithm) -> Result<(Algorithm, Str
     };
     model.parameters =
         structure.as_ref().map_or(&model.latents, |(_, others)| others).iter().map(|latent| latent.key).collect();
-    let hidden = behind_jumps(model);
+    let hidden = model.behind_jumps();
     let jumps = format!("the data depend on {} only through jumps, which gradients do not see", names(&hidden));
     match (asked, structure) {
         (Algorithm::Auto(goal) | Algorithm::Exact(goal), Ok(_)) => Ok((Algorithm::Exact(goal.clone()), description)),
@@ -122,7 +114,7 @@ pub fn choose(model: &mut Compiled, asked: &Algorithm) -> Result<(Algorithm, Str
             if model
                 .likelihoods
                 .iter()
-                .any(|(_, likelihood)| likelihood.normal.is_none() || likelihood.noise_is_unknown) =>
+                .any(|(_, likelihood)| likelihood.normal.is_none() || !likelihood.noise.iter().all(Term::is_known)) =>
         {
             fault!("`enkbf` needs normal observations whose noise is known")
                 .hint("use `hmc()`, or state the noise sd")

@@ -4,16 +4,16 @@ use super::dispatch::{self, Algorithm, GOAL, Method};
 use super::model::Compiled;
 use super::posterior::{Posterior, Resolver, Role};
 use super::sample::{Rows, Sample};
+use super::verdict::Verdict;
 use super::{Env, Mode, Ran, explain};
 use crate::base::hash::key;
-use crate::base::text::{counted, digits, grouped, unnumbered};
+use crate::base::text::{counted, unnumbered};
 use crate::base::{Result, fault};
 use crate::check::core::{Expr, Target};
-use crate::infer::{Context, Fit, Model, enkbf, exact, hmc, laplace, pcn, worst};
+use crate::infer::{Context, Fit, enkbf, exact, hmc, laplace, pcn};
 use crate::ir::Term;
 use crate::ir::walk::{self, contains};
 use crate::lower::{Likelihood, Quantity};
-use crate::stats::convergence::Convergence;
 use crate::syntax::{At, Span};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -124,10 +124,11 @@ impl Env {
             }
             _ => {}
         }
-        let Fit { draws, gaussian, convergence, figures } = fit(&model, &algorithm, context).at(head)?;
+        let fit = fit(&model, &algorithm, context).at(head)?;
         drop(progress);
-
-        let (model, is_gaussian) = (Arc::new(model), gaussian.is_some());
+        let Verdict { text: verdict, is_trusted: trusted } = Verdict::of(&algorithm, &model, &fit);
+        let Fit { draws, gaussian, convergence, figures, .. } = fit;
+        let model = Arc::new(model);
         let rows = draws
             .map(Rows::Stored)
             .or(gaussian.map(|gaussian| Rows::Gaussian(Box::new(gaussian), model.clone())))
@@ -135,7 +136,6 @@ impl Env {
         let mut sample = Sample::new(key, seed, method.draws, model.latents.clone(), rows);
         sample.is_chain = figures.acceptance.is_some();
         let sample = Arc::new(sample);
-        let (verdict, trusted) = verdict(&algorithm, &model, &sample, is_gaussian, &convergence, &figures);
         let mut rest = &convergence[..];
         for (_, term) in watched.iter().filter(|_| !convergence.is_empty()) {
             sample.remember_convergence(&sample.draws_of(term), rest.split_off(..term.len).unwrap_or_default());
@@ -174,7 +174,7 @@ impl Env {
         let first = self.jobs;
         self.jobs += jobs;
         (0..jobs).into_par_iter().filter(|job| (first + job) % count == index).try_for_each(|job| match algorithm {
-            Algorithm::Pcn(settings) => pcn::run_chain(model, settings, context, job).map(drop),
+            Algorithm::Pcn(settings) => pcn::run_chain(model, settings, context, job),
             Algorithm::Hmc(_) | Algorithm::Exact(_) | Algorithm::PatientPcn(_) => {
                 fit(model, algorithm, context).map(drop)
             }
@@ -187,74 +187,12 @@ fn fit(model: &Compiled, algorithm: &Algorithm, context: Context) -> Result<Fit>
     let parameters = model.parameter_entries();
     match algorithm {
         Algorithm::Auto(_) => Ok(Fit::default()),
-        Algorithm::Exact(_) if parameters.is_empty() => exact::closed_form(model),
+        Algorithm::Exact(_) | Algorithm::Laplace if parameters.is_empty() => exact::closed_form(model),
         Algorithm::Exact(goal) => exact::sample(model, &parameters, goal, context),
         Algorithm::Hmc(goal) => hmc::run(model, goal, context),
         Algorithm::Pcn(settings) => pcn::run(model, settings, context),
         Algorithm::PatientPcn(goal) => pcn::converge(model, goal, context),
-        Algorithm::Laplace => laplace::run(model),
+        Algorithm::Laplace => laplace::run(model, context.seed),
         Algorithm::Enkbf(settings) => enkbf::run(model, parameters.is_empty(), settings, context.seed),
     }
-}
-
-/// One line on how far the posterior can be trusted, and whether it can.
-fn verdict(
-    algorithm: &Algorithm,
-    model: &Compiled,
-    sample: &Sample,
-    is_gaussian: bool,
-    convergence: &[Convergence],
-    figures: &crate::infer::Figures,
-) -> (String, bool) {
-    let (name, is_linear, unknowns) =
-        (algorithm.name(), model.parameters.is_empty(), counted(model.dimension(), "unknown"));
-    let goal = match algorithm {
-        Algorithm::Auto(_) => return ("nothing is given, so these are draws from the prior".into(), true),
-        _ if is_gaussian && is_linear => {
-            return (format!("{name}: the posterior of {unknowns} is Gaussian, in closed form"), true);
-        }
-        Algorithm::Laplace => {
-            return (
-                format!("laplace: a Gaussian approximation around the mode of {unknowns}; `hmc()` is exact"),
-                true,
-            );
-        }
-        Algorithm::Enkbf(_) => {
-            let spread =
-                if is_linear { "the model is linear" } else { "the model is not linear, so the spread is approximate" };
-            return (
-                format!(
-                    "enkbf: {} stopped at prior scale {}; {spread}",
-                    counted(sample.count, "member"),
-                    digits(figures.prior_scale.unwrap_or(1.0), 4)
-                ),
-                true,
-            );
-        }
-        Algorithm::Exact(goal) | Algorithm::Hmc(goal) | Algorithm::PatientPcn(goal) => goal,
-        Algorithm::Pcn(_) => &crate::infer::Goal { ess: 400.0, ..GOAL },
-    };
-    let run =
-        format!("{name}, {} of {}", counted(sample.chains, "chain"), counted(sample.count / sample.chains, "draw"));
-    if convergence.is_empty() {
-        return (format!("NOT CHECKED ({run}): too few draws to judge convergence"), false);
-    }
-    let Convergence { rhat, bulk, tail, .. } = worst(convergence);
-    let mut facts = vec![
-        format!("R-hat {:.3}", rhat.min(999.0)),
-        format!("ESS {} (tail {})", grouped(bulk as usize), grouped(tail as usize)),
-    ];
-    facts.extend(figures.acceptance.map(|rate| format!("{:.0}% accepted", 100.0 * rate)));
-    facts.extend(figures.divergences.map(|count| counted(count, "divergence")));
-    let converged =
-        rhat < goal.rhat && bulk.min(tail) > if goal.draws.is_some() { goal.ess.min(400.0) } else { goal.ess };
-    let advice = match algorithm {
-        _ if converged => "",
-        Algorithm::Pcn(_) => "; take more steps, or leave `using` out",
-        _ => "; leave `draws` out, or raise `budget`",
-    };
-    (
-        format!("{} ({run}): {}{advice}", if converged { "converged" } else { "NOT CONVERGED" }, facts.join(", ")),
-        converged,
-    )
 }

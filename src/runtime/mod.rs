@@ -21,6 +21,7 @@ mod store;
 mod study;
 mod summaries;
 mod value;
+mod verdict;
 
 pub use execute::Env;
 pub use host::{Console, Mode, Options, Silent};

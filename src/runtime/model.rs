@@ -2,14 +2,18 @@
 
 use crate::base::hash::Key;
 use crate::base::{Fault, Result, fault};
-use crate::infer::{Function, Linear, Model, Output, Purpose};
+use crate::fem::Breakdown;
+use crate::infer::{Cause, Function, Linear, Model, Output, Purpose};
 use crate::ir::ops::{Factorise, LinearMap, expand_fractions};
 use crate::ir::walk::{self, sorted};
-use crate::ir::{Op, Plan, Term, derive, jacobian};
+use crate::ir::{Failure, Func, Op, Plan, Term, derive, jacobian};
 use crate::lower::Likelihood;
 use crate::sparse::System;
 use std::collections::HashMap;
 use std::sync::OnceLock;
+
+/// Of a longer vector of predictions, this many are judged, evenly spaced.
+const MOST_PREDICTIONS: usize = 192;
 
 #[derive(Clone)]
 pub struct Compiled {
@@ -17,6 +21,7 @@ pub struct Compiled {
     /// The white noise behind the unknowns, in the order of `z`.
     pub latents: Vec<Term>,
     pub potential: Term,
+    /// The unknowns and solutions whose convergence is judged, beside the predictions and the potential.
     pub watched: Vec<Term>,
     /// The latents that `exact` holds fixed while it integrates out the others.
     pub parameters: Vec<Key>,
@@ -30,6 +35,15 @@ impl Function for Plan {
 
     fn output(&self, index: usize) -> &[f64] {
         Plan::output(self, index)
+    }
+
+    fn cause(&self) -> Cause {
+        match self.failure {
+            Some(Failure { is_inherited: true, .. }) | None => Cause::Impossible,
+            Some(Failure { breakdown: Breakdown::NotPositiveDefinite, .. }) => Cause::Indefinite,
+            Some(Failure { breakdown: Breakdown::NewtonStalled, .. }) => Cause::Stalled,
+            Some(_) => Cause::Imprecise,
+        }
     }
 }
 
@@ -58,6 +72,26 @@ impl Compiled {
             .map(Term::concat)
     }
 
+    /// The parameters of the readings' laws. A ridge in the unknowns can hide a direction in which chains are stuck,
+    /// but these show it.
+    fn predictions(&self) -> Vec<Term> {
+        let thinned = |term: &Term| match term.len {
+            ..=MOST_PREDICTIONS => term.clone(),
+            len => term.pick((0..MOST_PREDICTIONS).map(|at| (at * (len - 1) / (MOST_PREDICTIONS - 1)) as u32)),
+        };
+        self.likelihoods.iter().flat_map(|(_, likelihood)| &likelihood.predictions).map(thinned).collect()
+    }
+
+    /// The latents that reach the data only through jumps, so that no gradient tells of them.
+    pub fn behind_jumps(&self) -> Vec<Term> {
+        use Func::*;
+        let is_smooth = |term: &Term| {
+            term.needs.latent && !matches!(term.op, Op::Map(Less | LessOrEqual | Equal | Sign | Floor | Ceil | Round))
+        };
+        let seen = sorted(std::slice::from_ref(&self.potential), is_smooth);
+        self.latents.iter().filter(|latent| seen.iter().all(|term| term.key != latent.key)).cloned().collect()
+    }
+
     pub fn parameter_entries(&self) -> Vec<usize> {
         offsets(&self.latents)
             .filter(|(latent, _)| self.parameters.contains(&latent.key))
@@ -73,20 +107,21 @@ impl Compiled {
         let latents: Vec<Term> = self.latents.iter().cloned().chain(further).collect();
         let dimension = latents.iter().map(|latent| latent.len).sum();
         let mut pins = values_of(&latents, &[z, &vec![0.0; dimension - z.len()]].concat());
+        let is_conditional = matches!(purpose, Purpose::Conditional(_));
         let (mut seeds, mut moves) = (Vec::new(), Vec::new());
         for (at, (latent, start)) in offsets(&latents).enumerate() {
             let (seed, pin) = (
                 Term::local("seed", latent.key, latent.len),
                 Term::named(&format!("latent {at}"), vec![pins[&latent.key].clone()]),
             );
-            if purpose != Purpose::Conditional || !self.parameters.contains(&latent.key) {
+            if !is_conditional || !self.parameters.contains(&latent.key) {
                 pins.insert(latent.key, pin.clone());
                 moves.push((pin, seed.clone()));
             }
             seeds.push((seed, start));
         }
         // With the parameters fixed, only the means move, and the rows are the residuals'.
-        let rows = match self.residual().filter(|_| purpose == Purpose::Conditional) {
+        let rows = match self.residual().filter(|_| is_conditional) {
             Some(residual) => -residual,
             None => Term::concat(
                 self.likelihoods
@@ -115,12 +150,18 @@ impl Model for Compiled {
         self.latents.iter().map(|latent| latent.len).sum()
     }
 
+    fn has_jumps(&self) -> bool {
+        !self.behind_jumps().is_empty()
+    }
+
     fn function(&self, output: Output) -> Result<Box<dyn Function>> {
         let gradient = || Term::concat(derive::adjoint(&self.potential, &Term::number(1.0), &self.latents));
         let outputs = match output {
             Output::Potential => vec![self.potential.clone()],
             Output::Gradient => vec![self.potential.clone(), self.gradient.get_or_init(gradient).clone()],
-            Output::Watched => vec![Term::concat(self.watched.clone())],
+            Output::Watched => {
+                vec![Term::concat([self.watched.clone(), self.predictions(), vec![self.potential.clone()]].concat())]
+            }
             Output::Residual => vec![self.residual().ok_or_else(|| fault!("this method needs normal observations"))?],
         };
         Ok(Box::new(Plan::new(&outputs, &self.latents)?))
@@ -137,7 +178,7 @@ impl Model for Compiled {
                 failure.or_else(|| match term.values() {
                     Err(fault) => Some(fault),
                     Ok(values) if values.iter().all(|value| value.is_finite()) => None,
-                    Ok(_) if matches!(term.op, Op::Map(crate::ir::Func::Positive)) => Some(
+                    Ok(_) if matches!(term.op, Op::Map(Func::Positive)) => Some(
                         fault!("a parameter that must be positive, such as an sd, is not")
                             .hint("give it a positive prior, such as `lognormal`"),
                     ),
@@ -207,7 +248,7 @@ impl Linear for Linearised {
         let terms = sorted(std::slice::from_ref(&self.observed), |term| !term.is_known());
         let least = match purpose {
             _ if terms.iter().any(|term| term.operation().is_some_and(LinearMap::is_dense)) => 600,
-            Purpose::Conditional => 0,
+            Purpose::Conditional(_) => 0,
             _ if self.dimension <= 20_000 => 64,
             _ => 16,
         };

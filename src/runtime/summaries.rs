@@ -1,22 +1,33 @@
 //! Summaries of draws, entry by entry. What is linear in a Gaussian posterior is summarised exactly.
 
-use super::model::{Compiled, values_of};
+use super::model::{Compiled, Linearised, values_of};
 use super::sample::{Drawn, Rows};
 use crate::base::{Result, interrupt};
 use crate::infer::{Gaussian, Linear, Purpose};
 use crate::ir::linearity::{Degree, degree};
 use crate::ir::{Func, Op, Term, walk};
 use crate::lower::Quantity;
-use crate::sparse::Precision;
+use crate::simd::dot;
+use crate::sparse::{Accuracy, Precision};
 use crate::stats::convergence::Convergence;
 use crate::stats::special::normal_quantile;
 use crate::stats::{Draws, RowSource, summary};
+use rayon::prelude::*;
 use std::sync::Arc;
 
 /// Up to this many entries, a solve for each is cheaper than a selected inverse.
 const FEW: usize = 16;
 /// Each adds a whole mesh to the sparse system, and a fractional power has about ten.
 const MOST_PLANE_SOLVES: usize = 4;
+
+/// A slope's rounding errors have the prior's variance. Where the data leave less than this share of that, the
+/// variance is taken from the posterior's own factor.
+const LEAST_SHARE: f64 = 1e-8;
+
+struct Variance {
+    prior: f64,
+    posterior: f64,
+}
 
 struct Exact<'a> {
     gaussian: &'a Gaussian,
@@ -47,28 +58,40 @@ impl<'a> Exact<'a> {
     /// `None` where it would take more solves than the draws do.
     fn variance(&self, draws: usize) -> Result<Option<Vec<f64>>> {
         let linear = self.model.linearised(&self.gaussian.centre, Purpose::Exact, Some(&self.term))?;
-        if self.term.len > FEW && linear.plane_solves() <= MOST_PLANE_SOLVES {
-            let [_, wanted] = Precision::new(linear.system()?, None)?.variances()?;
-            return Ok(Some(wanted));
+        let is_sparse_cheap = linear.plane_solves() <= MOST_PLANE_SOLVES;
+        if self.term.len <= FEW || !is_sparse_cheap {
+            if self.term.len > draws.max(FEW) {
+                return Ok(None);
+            }
+            let variances = self.variances_by_slopes(&linear)?;
+            let least_share = if is_sparse_cheap { LEAST_SHARE } else { LEAST_SHARE * LEAST_SHARE };
+            if variances.iter().all(|variance| variance.posterior >= least_share * variance.prior) {
+                return Ok(Some(variances.iter().map(|variance| variance.posterior).collect()));
+            }
         }
-        if self.term.len > draws.max(FEW) {
-            return Ok(None);
-        }
-        use rayon::prelude::*;
+        Precision::new(linear.system()?, None, Accuracy::SIX_DIGITS, None)?.variances().map(Some)
+    }
+
+    /// From each entry's slope in the white noise.
+    fn variances_by_slopes(&self, linear: &Linearised) -> Result<Vec<Variance>> {
         let entries: Vec<usize> = (0..self.term.len).collect();
         let chunks = entries.par_chunks(entries.len().div_ceil(8).max(FEW)).map(|entries| {
-            let (mut adjoint, mut unit) = (linear.wanted_adjoint()?, vec![0.0; self.term.len]);
-            let variance = |&entry: &usize| {
+            let mut adjoint = linear.wanted_adjoint()?;
+            let mut unit = vec![0.0; self.term.len];
+            let mut variances = Vec::new();
+            for &entry in entries {
                 interrupt::check()?;
                 unit[entry] = 1.0;
                 adjoint.run(&unit)?;
                 unit[entry] = 0.0;
-                let (sampled, further) = adjoint.output(0).split_at(self.gaussian.centre.len());
-                Ok(self.gaussian.variance_along(sampled) + crate::simd::dot(further, further))
-            };
-            entries.iter().map(variance).collect::<Result<Vec<f64>>>()
+                let slope = adjoint.output(0);
+                let (sampled, further) = slope.split_at(self.gaussian.centre.len());
+                let posterior = self.gaussian.variance_along(sampled) + dot(further, further);
+                variances.push(Variance { prior: dot(slope, slope), posterior });
+            }
+            Ok(variances)
         });
-        Ok(Some(chunks.collect::<Result<Vec<_>>>()?.concat()))
+        Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 }
 

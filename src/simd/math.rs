@@ -82,6 +82,14 @@ pub fn ln<S: Simd>(x: f64) -> f64 {
     if x > 0.0 { value } else { outside }
 }
 
+/// `ln(1 + x)`. The quotient takes out the rounding of the sum.
+#[inline(always)]
+pub fn ln_1p<S: Simd>(x: f64) -> f64 {
+    let sum = 1.0 + x;
+    let corrected = ln::<S>(sum) * (x / (sum - 1.0));
+    if sum == 1.0 { x } else { corrected }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

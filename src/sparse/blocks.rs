@@ -1,25 +1,26 @@
 //! LDL' of a symmetric indefinite matrix of 2 by 2 blocks, whose diagonal blocks are safe pivots in any order.
 
 use super::ordering::{adjacency, minimum_degree_ranks};
+use super::real::Real;
 use crate::base::{Result, interrupt};
-use crate::simd::{dispatch, math::fma};
+use crate::simd::dispatch;
 use pulp::Simd;
 
 /// Column by column.
-pub type Block = [f64; 4];
+pub type Block<T> = [T; 4];
 
 #[inline(always)]
-fn product(a: Block, b: Block) -> Block {
+fn product<T: Real>(a: Block<T>, b: Block<T>) -> Block<T> {
     [a[0] * b[0] + a[2] * b[1], a[1] * b[0] + a[3] * b[1], a[0] * b[2] + a[2] * b[3], a[1] * b[2] + a[3] * b[3]]
 }
 
 #[inline(always)]
-fn transposed(a: Block) -> Block {
+fn transposed<T: Real>(a: Block<T>) -> Block<T> {
     [a[0], a[2], a[1], a[3]]
 }
 
 #[inline(always)]
-fn subtract(target: &mut Block, amount: Block) {
+fn subtract<T: Real>(target: &mut Block<T>, amount: Block<T>) {
     *target = std::array::from_fn(|k| target[k] - amount[k]);
 }
 
@@ -113,13 +114,14 @@ impl Pattern {
     }
 
     /// Turns the lower triangle into L, with the inverse pivots on the diagonal. Returns ln |det|.
-    pub(super) fn factorise(&self, blocks: &mut [Block]) -> Result<f64> {
+    pub(super) fn factorise<T: Real>(&self, blocks: &mut [Block<T>]) -> Result<f64> {
         const NONE: u32 = u32::MAX;
         let size = self.rank.len();
         // Each finished column waits in the list of the next row that it updates.
         let (mut waiting, mut next, mut cursor) = (vec![NONE; size], vec![NONE; size], vec![0; size]);
-        let (mut pivots, mut work) = (vec![[0.0; 4]; size], vec![[0.0; 4]; size]);
+        let (mut pivots, mut work) = (vec![[T::ZERO; 4]; size], vec![[T::ZERO; 4]; size]);
         let mut log_determinant = 0.0;
+        let mut pending = 1f64;
         for at in 0..size {
             interrupt::check()?;
             let span = self.starts[at]..self.starts[at + 1];
@@ -143,8 +145,15 @@ impl Pattern {
                 earlier = enlist(column, rest.start + 1, &mut waiting, &mut cursor);
             }
             let [a, b, c, d] = work[at];
-            let (b, determinant) = ((b + c) / 2.0, a * d - b * c);
-            log_determinant += determinant.abs().ln();
+            let b = (b + c) * T::from(0.5);
+            let determinant = a * d - b * b;
+            // A logarithm for each pivot would cost a fifth of the factorisation.
+            let size = determinant.rounded().abs();
+            if (1e-150..1e150).contains(&(pending * size)) {
+                pending *= size;
+            } else {
+                log_determinant += std::mem::replace(&mut pending, 1.0).ln() + size.ln();
+            }
             pivots[at] = [a, b, b, d];
             let inverse = [d, -b, -b, a].map(|entry| entry / determinant);
             blocks[span.start] = inverse;
@@ -152,17 +161,17 @@ impl Pattern {
                 .for_each(|entry| blocks[entry] = product(work[self.rows[entry] as usize], inverse));
             enlist(at, span.start + 1, &mut waiting, &mut cursor);
         }
-        Ok(log_determinant)
+        Ok(log_determinant + pending.ln())
     }
 
     /// `values` is in elimination order.
-    pub(super) fn solve(&self, blocks: &[Block], values: &mut [[f64; 2]]) {
+    pub(super) fn solve<T: Real>(&self, blocks: &[Block<T>], values: &mut [[T; 2]]) {
         dispatch!(substitute(self, blocks, values))
     }
 
     /// The inverse's blocks on the factor's pattern, by Takahashi's recurrence.
-    pub(super) fn selected_inverse(&self, blocks: &[Block]) -> Result<Vec<Block>> {
-        let mut inverse = vec![[0.0; 4]; blocks.len()];
+    pub(super) fn selected_inverse<T: Real>(&self, blocks: &[Block<T>]) -> Result<Vec<Block<T>>> {
+        let mut inverse = vec![[T::ZERO; 4]; blocks.len()];
         for span in self.starts.windows(2).rev() {
             interrupt::check()?;
             for entry in span[0] + 1..span[1] {
@@ -188,21 +197,21 @@ impl Pattern {
 }
 
 #[inline(always)]
-fn substitute<S: Simd>(_: S, pattern: &Pattern, blocks: &[Block], values: &mut [[f64; 2]]) {
+fn substitute<S: Simd, T: Real>(_: S, pattern: &Pattern, blocks: &[Block<T>], values: &mut [[T; 2]]) {
     let column = |span: &[usize]| pattern.rows[span[0] + 1..span[1]].iter().zip(&blocks[span[0] + 1..span[1]]);
     for (at, span) in pattern.starts.windows(2).enumerate() {
         let [x, y] = values[at].map(|value| -value);
         for (&row, block) in column(span) {
             let target = &mut values[row as usize];
-            *target = std::array::from_fn(|k| fma::<S>(block[k], x, fma::<S>(block[k + 2], y, target[k])));
+            *target = std::array::from_fn(|k| block[k].times_plus::<S>(x, block[k + 2].times_plus::<S>(y, target[k])));
         }
     }
     for (at, span) in pattern.starts.windows(2).enumerate().rev() {
         let (own, inverse) = (values[at], blocks[span[0]]);
-        let mut sums: Block = std::array::from_fn(|k| inverse[k] * own[k % 2]);
+        let mut sums: Block<T> = std::array::from_fn(|k| inverse[k] * own[k % 2]);
         for (&row, block) in column(span) {
             let known = values[row as usize];
-            sums = std::array::from_fn(|k| fma::<S>(-block[k], known[k % 2], sums[k]));
+            sums = std::array::from_fn(|k| (-block[k]).times_plus::<S>(known[k % 2], sums[k]));
         }
         values[at] = [sums[0] + sums[1], sums[2] + sums[3]];
     }

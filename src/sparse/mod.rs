@@ -4,6 +4,9 @@ mod blocks;
 mod csr;
 pub mod ordering;
 mod precision;
+mod real;
+mod saddle;
 
 pub use csr::Csr;
-pub use precision::{Precision, System};
+pub use precision::{Accuracy, LeftOut, Precision, Work};
+pub use saddle::{Entry, System};

@@ -1,6 +1,6 @@
 //! Distribution functions that `libm` lacks.
 
-use std::f64::consts::{SQRT_2, TAU};
+use std::f64::consts::{LN_2, SQRT_2, TAU};
 
 pub fn normal_density(x: f64) -> f64 {
     (-0.5 * x * x).exp() / TAU.sqrt()
@@ -8,6 +8,25 @@ pub fn normal_density(x: f64) -> f64 {
 
 pub fn normal_cdf(x: f64) -> f64 {
     0.5 * libm::erfc(-x / SQRT_2)
+}
+
+pub fn log_normal_cdf(x: f64) -> f64 {
+    /// Below this the cdf is close to underflow, and its asymptotic series is good to 1e-14.
+    const FAR: f64 = -35.0;
+    if x > 0.0 {
+        return (-normal_cdf(-x)).ln_1p();
+    }
+    if x > FAR {
+        return normal_cdf(x).ln();
+    }
+    let small = x.powi(-2);
+    let series = (1..=5).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k - 1) * small * rest);
+    -0.5 * x * x - (-x * TAU.sqrt() / series).ln()
+}
+
+/// `log(1 - exp(x))`
+pub fn log_one_minus_exp(x: f64) -> f64 {
+    if x > -LN_2 { (-x.exp_m1()).ln() } else { (-x.exp()).ln_1p() }
 }
 
 pub fn normal_quantile(p: f64) -> f64 {
@@ -109,6 +128,7 @@ mod tests {
                 (0..40).map(|k| (f64::from(k) * x.ln() - x - libm::lgamma(f64::from(k + 1))).exp()).sum();
             assert!((poisson_tail / normal_cdf(-z) - 1.0).abs() < 1e-9, "{z}");
         }
+        assert!((log_normal_cdf(-36.0) - normal_cdf(-36.0).ln()).abs() < 1e-12);
         assert!((digamma(1.0) + 0.577_215_664_901_532_9).abs() < 1e-12);
     }
 }

@@ -7,6 +7,7 @@ mod exports;
 mod generated;
 mod layering;
 mod limits;
+mod sweep;
 mod terminal;
 
 use kirch::{Options, Session, Silent};

@@ -4,7 +4,7 @@ use super::stopping::{Spectrum, never_met, no_signal};
 use super::{MOST_MEMBERS, Outcome, Settings, Stop, decomposition_failed, match_moments, too_small, white_members};
 use crate::base::hash::substream;
 use crate::base::{Result, fault, limits};
-use crate::infer::curvature::{dense_transposed, map_columns};
+use crate::infer::columns::{dense_transposed, map_columns};
 use crate::infer::{Linear, Model, Output, Purpose};
 use crate::simd::{fill_normal, seeded};
 use faer::{Col, ColRef, Mat};

@@ -4,7 +4,7 @@ use super::stopping::{Spectrum, never_met, no_signal};
 use super::{MOST_MEMBERS, Outcome, Settings, Stop, centre, decomposition_failed, too_small, white_members};
 use crate::base::hash::substream;
 use crate::base::{Result, fault, interrupt};
-use crate::infer::curvature::map_columns;
+use crate::infer::columns::map_columns;
 use crate::infer::{Model, Output};
 use faer::{Col, Mat, Side};
 

@@ -1,6 +1,6 @@
 //! Independent proposals for a few parameters: a multivariate Student law around each mode.
 
-use crate::infer::optimise::Minimum;
+use crate::infer::modes::Survey;
 use crate::simd::{Random, dot, fill_normal};
 use faer::{Col, ColRef, Mat, Scale, Side};
 use rand::RngExt;
@@ -11,25 +11,55 @@ const FREEDOM: usize = 7;
 struct Component {
     share: f64,
     centre: Col<f64>,
-    /// The Cholesky factor of the scale matrix.
+    /// A lower triangular root of the scale matrix.
     root: Mat<f64>,
 }
 
 pub struct Proposal(Vec<Component>);
 
 impl Component {
-    fn new(share: f64, centre: Col<f64>, covariance: Mat<f64>) -> Option<Self> {
-        Some(Self { share, centre, root: covariance.llt(Side::Lower).ok()?.L().to_owned() })
+    /// The scale matrix is `axes` times its transpose. That product would lose the narrow axes to rounding.
+    fn new(share: f64, centre: Col<f64>, axes: &Mat<f64>) -> Self {
+        Self { share, centre, root: axes.transpose().qr().thin_R().transpose().to_owned() }
+    }
+
+    fn whitened(&self, values: ColRef<f64>) -> Col<f64> {
+        let mut white = values - &self.centre;
+        self.root.solve_lower_triangular_in_place(white.as_mut());
+        white
+    }
+
+    /// Moved to points that it explains with these weights. Its old self is worth a few of them.
+    fn moved(&self, points: &[(Col<f64>, f64)], weights: &[f64]) -> Option<Self> {
+        let size = self.centre.nrows();
+        let share: f64 = weights.iter().sum();
+        let inertia = 8.0 * size as f64;
+        let kept = inertia / (inertia + share * share / dot(weights, weights));
+        let whites: Vec<Col<f64>> = points.iter().map(|(at, _)| self.whitened(at.as_ref())).collect();
+        let mut centre = Col::zeros(size);
+        for (white, weight) in whites.iter().zip(weights) {
+            centre += (1.0 - kept) * weight / share * white;
+        }
+        let mut covariance = Scale(kept) * Mat::<f64>::identity(size, size);
+        for (white, weight) in whites.iter().zip(weights) {
+            covariance += Scale((1.0 - kept) * weight / share) * ((white - &centre) * (white - &centre).transpose());
+        }
+        if !covariance.is_all_finite() {
+            return None;
+        }
+        let root = &self.root * covariance.llt(Side::Lower).ok()?.L();
+        Some(Self { share, centre: &self.centre + &self.root * centre, root })
     }
 
     fn volume(&self) -> f64 {
-        self.root.diagonal().column_vector().iter().product()
+        self.root.diagonal().column_vector().iter().product::<f64>().abs()
     }
 
     /// Like the prior's density here, this leaves out the powers of 2 pi.
     fn density(&self, values: ColRef<f64>) -> f64 {
-        let (size, freedom, mut white) = (values.nrows() as f64, FREEDOM as f64, values - &self.centre);
-        self.root.solve_lower_triangular_in_place(white.as_mut());
+        let size = values.nrows() as f64;
+        let freedom = FREEDOM as f64;
+        let white = self.whitened(values);
         let constant =
             libm::lgamma((freedom + size) / 2.0) - libm::lgamma(freedom / 2.0) - size / 2.0 * (freedom / 2.0).ln();
         self.share / self.volume()
@@ -39,13 +69,12 @@ impl Component {
 
 impl Proposal {
     /// Each mode has the share that its Gaussian approximation gives it. The best comes first.
-    pub fn around(modes: &[Minimum]) -> Option<Self> {
-        let component = |mode: &Minimum| {
-            let unit =
-                Component::new(1.0, ColRef::from_slice(&mode.at).to_owned(), &mode.root * mode.root.transpose())?;
-            Some(Component { share: (modes[0].value - mode.value).exp() * unit.volume(), ..unit })
-        };
-        Some(Self::normalised(modes.iter().map(component).collect::<Option<_>>()?))
+    pub fn around(survey: &Survey<Mat<f64>>) -> Self {
+        let mut components = Vec::new();
+        for (mode, share) in survey.modes.iter().zip(survey.shares()) {
+            components.push(Component::new(share, ColRef::from_slice(&mode.spot.at).to_owned(), &mode.shape));
+        }
+        Self::normalised(components)
     }
 
     /// A small share is raised, since a mode that is proposed too seldom holds a chain for long.
@@ -100,26 +129,15 @@ impl Proposal {
         (0..4).fold(Self::normalised(components), |proposal, _| proposal.improved(points))
     }
 
-    /// Moves each component to the points that it explains, with its old self worth a few of them.
+    /// Moves each component to the points that it explains.
     fn improved(&self, points: &[(Col<f64>, f64)]) -> Self {
-        let refit = |old: &Component| {
-            let weights: Vec<f64> = points
-                .iter()
-                .map(|(at, weight)| weight * old.density(at.as_ref()) / self.density(at.as_ref()))
-                .collect();
-            let (share, inertia) = (weights.iter().sum::<f64>(), 8.0 * old.centre.nrows() as f64);
-            let kept = inertia / (inertia + share * share / dot(&weights, &weights));
-            let weighted = || points.iter().zip(&weights).map(|((at, _), weight)| (at, (1.0 - kept) * weight / share));
-            let centre = weighted().fold(kept * &old.centre, |sum, (at, weight)| sum + weight * at);
-            let covariance = weighted().fold(Scale(kept) * (&old.root * old.root.transpose()), |sum, (at, weight)| {
-                sum + Scale(weight) * ((at - &centre) * (at - &centre).transpose())
-            });
-            covariance
-                .is_all_finite()
-                .then(|| Component::new(share, centre, covariance))
-                .flatten()
-                .unwrap_or_else(|| old.clone())
-        };
-        Self::normalised(self.0.iter().map(refit).collect())
+        let densities: Vec<f64> = points.iter().map(|(at, _)| self.density(at.as_ref())).collect();
+        let mut components = Vec::new();
+        for old in &self.0 {
+            let explained = |((at, weight), all): (&(Col<f64>, f64), &f64)| weight * old.density(at.as_ref()) / all;
+            let weights: Vec<f64> = points.iter().zip(&densities).map(explained).collect();
+            components.push(old.moved(points, &weights).unwrap_or_else(|| old.clone()));
+        }
+        Self::normalised(components)
     }
 }

@@ -1,32 +1,43 @@
-//! Samples the parameters by independent proposals, with the linear unknowns integrated out.
+//! Samples the parameters by independent proposals, with the linear unknowns integrated out. The proposals' importance
+//! weights give the evidence.
 
+use super::conditional::Conditional;
+use super::marginal::Marginal;
 use super::proposal::Proposal;
-use super::{Conditional, Conditioner};
 use crate::base::hash::substream;
-use crate::base::{Result, fault, interrupt};
+use crate::base::{Result, interrupt};
 use crate::infer::chain::Walker;
 use crate::infer::converge::{Run, worst};
-use crate::infer::curvature::Work;
-use crate::infer::{Context, Figures, Fit, Goal, Model};
+use crate::infer::curvature::{Curvature, Work};
+use crate::infer::modes::Terrain;
+use crate::infer::verdict::{Cause, Stops, cuts_off_mass};
+use crate::infer::{Context, Figures, Fit, Goal, Model, Purpose};
 use crate::simd::{Random, blend, dot, seeded};
-use crate::stats::convergence::Convergence;
-use faer::Col;
+use faer::{Col, ColRef};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+
+/// Proposals over all chains in the first round of warm-up. Each round doubles them.
+const FIRST_ROUND: usize = 160;
+const MOST_ROUNDS: usize = 5;
+
+/// After warm-up.
+const MOST_REFITS: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 struct State {
     values: Vec<f64>,
     evaluations: usize,
-    /// Independent proposals of this leg, with their log importance weights.
+    /// Independent proposals since the last refit, with their log importance weights.
     tried: Vec<(Vec<f64>, Option<f64>)>,
-    accepted: usize,
+    /// Its moves are the accepted proposals.
+    stops: Stops,
     random: Random,
 }
 
 struct Chain<'a> {
-    conditioner: Conditioner<'a>,
+    marginal: Marginal<'a>,
     proposal: Arc<Proposal>,
     /// How often a random-walk step replaces an independent one.
     walk_share: f64,
@@ -37,14 +48,21 @@ struct Chain<'a> {
 
 impl Chain<'_> {
     fn current(&mut self) -> Result<Arc<Conditional>> {
-        match &self.current {
-            Some((values, given)) if *values == self.state.values => Ok(given.clone()),
-            _ => Ok(self
-                .current
-                .insert((self.state.values.clone(), self.conditioner.given(&self.state.values)?))
-                .1
-                .clone()),
+        if let Some((values, given)) = &self.current
+            && *values == self.state.values
+        {
+            return Ok(given.clone());
         }
+        let given = self.marginal.conditioner.given(&self.state.values)?;
+        self.current = Some((self.state.values.clone(), given.clone()));
+        Ok(given)
+    }
+
+    /// The cause to count for a proposal that failed, unless it would have been rejected anyway.
+    fn failure(&mut self, values: &[f64]) -> Option<Cause> {
+        let cause = self.marginal.conditioner.cause(values);
+        let height = |at: &[f64]| self.marginal.height(at);
+        (cause == Cause::Impossible || cuts_off_mass(height, &self.state.values, values)).then_some(cause)
     }
 }
 
@@ -57,22 +75,34 @@ impl Walker for Chain<'_> {
 
     fn step(&mut self) -> Result<()> {
         let now = self.current()?.log_likelihood;
-        let (state, proposal) = (&mut self.state, &self.proposal);
-        let unused = state.random.clone();
-        let walks = state.random.random::<f64>() < self.walk_share;
-        let values = proposal.draw(&mut state.random, walks.then_some(&state.values));
+        let mut random = self.state.random.clone();
+        let walks = random.random::<f64>() < self.walk_share;
+        let values = self.proposal.draw(&mut random, walks.then_some(&self.state.values));
+        let given = self.marginal.conditioner.given(&values).ok();
+        let failure = if given.is_none() { self.failure(&values) } else { None };
+        interrupt::check()?;
+
         let weight = |values: &[f64], log_likelihood: f64| {
-            log_likelihood - dot(values, values) / 2.0 - if walks { 0.0 } else { proposal.log_density(values) }
+            let offered = if walks { 0.0 } else { self.proposal.log_density(values) };
+            log_likelihood - dot(values, values) / 2.0 - offered
         };
-        let given = self.conditioner.given(&values).ok();
-        interrupt::check().inspect_err(|_| state.random = unused)?;
-        let proposed =
-            given.as_ref().map(|given| weight(&values, given.log_likelihood)).filter(|weight| weight.is_finite());
+        let proposed = given.as_ref().map(|given| weight(&values, given.log_likelihood));
+        let proposed = proposed.filter(|weight| weight.is_finite());
+        let state = &mut self.state;
+        let threshold = weight(&state.values, now) + random.random::<f64>().ln();
+        state.random = random;
         state.evaluations += 1;
-        state.tried.extend((!walks).then(|| (values.clone(), proposed)));
-        let threshold = weight(&state.values, now) + state.random.random::<f64>().ln();
-        if let Some(given) = given.filter(|_| proposed.is_some_and(|proposed| proposed > threshold)) {
-            (state.values, state.accepted) = (values.clone(), state.accepted + 1);
+        if let Some(cause) = failure {
+            state.stops.record(cause);
+        }
+        if !walks {
+            state.tried.push((values.clone(), proposed));
+        }
+        if let Some(given) = given
+            && proposed.is_some_and(|proposed| proposed > threshold)
+        {
+            state.values.clone_from(&values);
+            state.stops.moves += 1;
             self.current = Some((values, given));
         }
         Ok(())
@@ -81,78 +111,129 @@ impl Walker for Chain<'_> {
     fn position(&mut self) -> Result<&[f64]> {
         let given = self.current()?;
         given.curvature.draw(&mut self.state.random, &mut self.z, &mut Work::default());
-        self.conditioner.parameters.iter().for_each(|&at| self.z[at] = 0.0);
+        for &at in self.marginal.conditioner.parameters {
+            self.z[at] = 0.0;
+        }
         blend(&mut self.z, 1.0, &given.mean, 1.0);
         Ok(&self.z)
     }
+
+    fn evaluations(&self) -> usize {
+        self.state.evaluations
+    }
+
+    fn stops(&self) -> Stops {
+        self.state.stops
+    }
 }
 
-/// The log of the mean weight, and each proposal with its share of the weight.
-fn importance(run: &Run<Chain>) -> (f64, Vec<(Col<f64>, f64)>) {
-    let tried = || {
-        run.walkers
-            .iter()
-            .flat_map(|chain| &chain.state.tried)
-            .map(|(values, weight)| (values, weight.unwrap_or(f64::NEG_INFINITY)))
-    };
-    let top = tried().map(|(_, weight)| weight).fold(f64::NEG_INFINITY, f64::max);
-    let total: f64 = tried().map(|(_, weight)| (weight - top).exp()).sum();
-    let shares =
-        tried().map(|(values, weight)| (faer::ColRef::from_slice(values).to_owned(), (weight - top).exp() / total));
-    (top + (total / tried().count() as f64).ln(), shares.collect())
+/// The independent proposals since the last refit, as an importance sample.
+struct Importance {
+    /// Each with its share of the weight.
+    points: Vec<(Col<f64>, f64)>,
+    log_mean_weight: f64,
+}
+
+impl Importance {
+    fn of(run: &Run<Chain>) -> Self {
+        let mut points = Vec::new();
+        for (values, log_weight) in run.walkers.iter().flat_map(|chain| &chain.state.tried) {
+            points.push((ColRef::from_slice(values).to_owned(), log_weight.unwrap_or(f64::NEG_INFINITY)));
+        }
+        let top = points.iter().map(|point| point.1).fold(f64::NEG_INFINITY, f64::max);
+        let total: f64 = points.iter().map(|point| (point.1 - top).exp()).sum();
+        for point in &mut points {
+            point.1 = (point.1 - top).exp() / total;
+        }
+        Self { log_mean_weight: top + (total / points.len() as f64).ln(), points }
+    }
+
+    fn squared_shares(&self) -> f64 {
+        self.points.iter().map(|(_, share)| share * share).sum()
+    }
+
+    /// Effective draws for each proposal.
+    fn efficiency(&self) -> f64 {
+        1.0 / self.squared_shares() / self.points.len() as f64
+    }
+
+    /// The standard error of `log_mean_weight`.
+    fn error(&self) -> f64 {
+        (self.squared_shares() - 1.0 / self.points.len() as f64).max(0.0).sqrt()
+    }
+}
+
+/// Fits the proposal to the points tried so far, and gives the efficiency that they had.
+fn refit(run: &mut Run<Chain>) -> f64 {
+    let importance = Importance::of(run);
+    let proposal = Arc::new(run.walkers[0].proposal.refitted(&importance.points));
+    for chain in &mut run.walkers {
+        chain.proposal = proposal.clone();
+        chain.walk_share = if importance.efficiency() > 0.3 { 0.1 } else { 0.5 };
+        chain.state.tried.clear();
+    }
+    importance.efficiency()
 }
 
 pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Context) -> Result<Fit> {
-    let modes = Conditioner::new(model, parameters)?.optima(1.0)?;
-    let flat = || fault!("the parameters' posterior has no usable curvature at its mode").hint("use `hmc()`");
-    let mut proposal = Arc::new(Proposal::around(&modes).ok_or_else(flat)?);
-    let chain = |number: usize| {
-        let random = seeded(substream(context.seed, ("exact", number)));
+    let marginal = || Marginal::new(model, parameters, 1.0);
+    let mut survey = marginal()?.survey(context.seed)?;
+    let mut doubt = goal.tolerate(survey.gap.take())?;
+    let proposal = Arc::new(Proposal::around(&survey));
+    let mut chains = Vec::new();
+    for number in 0..goal.chains {
         let state = State {
-            values: modes[number % modes.len()].at.clone(),
+            values: survey.modes[number % survey.modes.len()].spot.at.clone(),
             evaluations: 0,
             tried: Vec::new(),
-            accepted: 0,
-            random,
+            stops: Stops::default(),
+            random: seeded(substream(context.seed, ("exact", number))),
         };
-        let (conditioner, z) = (Conditioner::new(model, parameters)?, vec![0.0; model.dimension()]);
-        Ok(Chain { conditioner, proposal: proposal.clone(), walk_share: 0.05, current: None, z, state })
-    };
-    let mut run = Run::new(model, context, (0..goal.chains).map(chain).collect::<Result<_>>()?);
+        let z = vec![0.0; model.dimension()];
+        chains.push(Chain {
+            marginal: marginal()?,
+            proposal: proposal.clone(),
+            walk_share: 0.05,
+            current: None,
+            z,
+            state,
+        });
+    }
 
-    let total = |run: &Run<Chain>, count: fn(&State) -> usize| {
-        run.walkers.iter().map(|chain| count(&chain.state)).sum::<usize>()
-    };
-    let mut refit = |run: &mut Run<Chain>| {
-        let (_, shares) = importance(run);
-        let efficiency = 1.0 / shares.iter().map(|(_, share)| share * share).sum::<f64>() / shares.len() as f64;
-        proposal = Arc::new(proposal.refitted(&shares));
-        for chain in &mut run.walkers {
-            (chain.proposal, chain.walk_share) = (proposal.clone(), if efficiency > 0.3 { 0.1 } else { 0.5 });
-            chain.state.tried.clear();
-        }
-        efficiency
-    };
-    for round in 0..5 {
-        run.advance((160usize << round).div_ceil(goal.chains), 0)?;
+    let mut run = Run::new(model, context, chains);
+    for round in 0..MOST_ROUNDS {
+        run.advance((FIRST_ROUND << round).div_ceil(goal.chains), 0)?;
         if refit(&mut run) > 0.6 - 0.08 * round as f64 {
             break;
         }
     }
-    run.walkers.iter_mut().for_each(|chain| chain.state.accepted = 0);
-    let (warm_up, mut convergence, mut refits) = (total(&run, |state| state.evaluations), Vec::new(), 0);
-    while !run.extend(goal, |chain| chain.state.evaluations, &mut convergence)? {
-        // A long run shows the tails that warm-up missed. Where they held a chain up, its draws start again.
-        let Convergence { bulk, tail, .. } = worst(&convergence);
-        if refits < 3 && bulk.min(tail) < (0.25 * run.draws.count() as f64).min(0.5 * goal.ess) {
+    for chain in &mut run.walkers {
+        chain.state.stops = Stops::default();
+    }
+    let warm_up = run.evaluations();
+    let mut refits = 0;
+    while !run.extend(goal)? {
+        // A long run shows the tails that warm-up missed. The draws so far stay.
+        let worst = worst(&run.convergence);
+        if refits < MOST_REFITS && worst.bulk.min(worst.tail) < (0.25 * run.draws.count() as f64).min(0.5 * goal.ess) {
+            refits += 1;
             refit(&mut run);
-            run.discard();
-            (convergence, refits) = (Vec::new(), refits + 1);
         }
     }
-    let evaluations = total(&run, |state| state.evaluations);
-    let acceptance = Some(total(&run, |state| state.accepted) as f64 / (evaluations - warm_up) as f64);
-    let log_evidence = Some(importance(&run).0).filter(|value| value.is_finite());
-    let figures = Figures { acceptance, evaluations: Some(evaluations), log_evidence, ..Figures::default() };
-    Ok(Fit { draws: Some(run.draws), gaussian: None, convergence, figures })
+
+    if doubt.is_none() {
+        let centre = run.walkers[0].marginal.conditioner.given(&survey.modes[0].spot.at)?.mean.clone();
+        let curvature = Curvature::at(model, &centre, Purpose::Preconditioner(1.0), None).ok();
+        doubt = run.doubt(curvature.as_ref())?;
+    }
+    let importance = Importance::of(&run);
+    let has_evidence = importance.log_mean_weight.is_finite();
+    let figures = Figures {
+        acceptance: Some(run.stops().moves as f64 / (run.evaluations() - warm_up) as f64),
+        log_evidence: has_evidence.then_some(importance.log_mean_weight),
+        evidence_error: has_evidence.then(|| importance.error()),
+        modes: Some(survey.modes.len()),
+        ..Figures::default()
+    };
+    Ok(run.into_fit(figures, goal.tolerate(doubt)?))
 }

@@ -44,6 +44,10 @@ impl Operation for Concat {
         })
     }
 
+    fn only_moves_entries(&self) -> bool {
+        true
+    }
+
     fn degree(&self, args: &[Degree]) -> Degree {
         Degree::of_sum(args)
     }

@@ -150,6 +150,10 @@ impl Operation for LinearMap {
         })
     }
 
+    fn only_moves_entries(&self) -> bool {
+        matches!(*self.matrix, Matrix::Picks(_)) && !self.transposed
+    }
+
     fn degree(&self, args: &[Degree]) -> Degree {
         args[0]
     }

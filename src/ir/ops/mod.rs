@@ -49,6 +49,11 @@ pub trait Operation: std::any::Any + Send + Sync {
         Err(fault!("{} has no sparse form", self.label()))
     }
 
+    /// Whether each entry of its value is an entry of an argument, so that it commutes with any pointwise function.
+    fn only_moves_entries(&self) -> bool {
+        false
+    }
+
     /// For a solve: what it inverts after applying `matrix`.
     fn inverted(&self, _term: &Term) -> Result<Option<Inverted>> {
         Ok(None)

@@ -6,6 +6,7 @@ use super::super::posterior::{Posterior, State};
 use super::super::sample::Rows;
 use super::super::{show, store};
 use super::{Builtin, Call, Value, builtin};
+use crate::base::text::digits;
 use crate::base::{Result, fault, limits};
 use crate::infer::enkbf::{self, Stop};
 use crate::infer::exact::{self, LeftOut};
@@ -45,7 +46,7 @@ pub const BUILTINS: &[Builtin] = &[
     ),
     builtin(
         "laplace(draws: number = 4000, seed: number = auto) -> method",
-        "The joint mode, and a Gaussian with the Gauss-Newton curvature there.",
+        "The joint mode, and a Gaussian with the Gauss-Newton curvature there. The verdict says how close it is to the posterior; several modes are an error.",
         |call| method(call, Algorithm::Laplace),
     ),
     builtin(
@@ -58,7 +59,7 @@ pub const BUILTINS: &[Builtin] = &[
     }),
     builtin(
         "divergences(of: posterior) -> number",
-        "How many of `hmc`'s trajectories blew up after warm-up.",
+        "How many of `hmc`'s trajectories blew up at every step size, after warm-up.",
         |call| figure(call, |figures| figures.divergences.map(|count| count as f64)),
     ),
     builtin(
@@ -69,7 +70,20 @@ pub const BUILTINS: &[Builtin] = &[
     builtin(
         "log_evidence(of: posterior) -> number",
         "The log marginal likelihood: exact, by importance sampling over `exact`'s parameters, or `laplace`'s approximation.",
-        |call| figure(call, |figures| figures.log_evidence),
+        |call| {
+            let evidence = figure(call, |figures| figures.log_evidence)?;
+            if let Some(error) = call.get::<Arc<Posterior>>("of")?.figures.evidence_error {
+                call.env
+                    .console
+                    .note(&format!("log_evidence: an estimate, with an error of about {}", digits(error, 2)));
+            }
+            Ok(evidence)
+        },
+    ),
+    builtin(
+        "log_evidence_error(of: posterior) -> number",
+        "The standard error of `log_evidence` by sampling, how far `laplace`'s is from a sampled one, or 0 where it is exact.",
+        |call| figure(call, |figures| figures.log_evidence.map(|_| figures.evidence_error.unwrap_or(0.0))),
     ),
     builtin(
         "prior_scale(of: posterior) -> number",
@@ -105,14 +119,14 @@ pub const BUILTINS: &[Builtin] = &[
     }),
     builtin(
         "loo(of: posterior) -> record(rmse, mae, crps, log_score)",
-        "Leave-one-out scores of a model that `exact` takes. Lower is better for each; `log_score` is minus the mean log density.",
+        "Leave-one-out scores of a model that `exact` takes. They are of the readings as given, `lognormal` ones too. Lower is better for each; `log_score` is minus the mean log density.",
         |call| {
             let all = left_out(call)?;
             let average = |score: fn(&LeftOut) -> f64| mean(&all.iter().map(score).collect::<Vec<_>>());
             let scores = [
                 ("rmse", average(|one| one.error * one.error).sqrt()),
                 ("mae", average(|one| one.error.abs())),
-                ("crps", average(LeftOut::crps)),
+                ("crps", average(|one| one.crps)),
                 ("log_score", -average(|one| one.log_density)),
             ];
             Ok(Value::Record(scores.into()))
@@ -292,11 +306,17 @@ fn left_out(call: &Call) -> Result<Arc<Vec<LeftOut>>> {
             }
             Ok(entries.iter().map(|&entry| z[entry]).collect())
         };
-        exact::leave_one_out(
-            &**model,
-            &entries,
-            &(0..count).map(point).collect::<Result<Vec<_>>>()?,
-            &mut Plan::new(&[noise], &model.latents)?,
-        )
+        let points = (0..count).map(point).collect::<Result<Vec<_>>>()?;
+        let mut all = exact::leave_one_out(&**model, &entries, &points, &mut Plan::new(&[noise], &model.latents)?)?;
+        let mut rest = &mut all[..];
+        for (_, likelihood) in &model.likelihoods {
+            let own = rest.split_off_mut(..likelihood.data.len()).unwrap_or_default();
+            if likelihood.is_logarithmic {
+                for (one, &reading) in own.iter_mut().zip(&likelihood.data) {
+                    *one = one.exponentiated(reading);
+                }
+            }
+        }
+        Ok(all)
     })
 }

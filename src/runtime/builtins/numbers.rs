@@ -33,6 +33,7 @@ pub const BUILTINS: &[Builtin] = &[
     unary!("sinh", Sinh, "The hyperbolic sine."),
     unary!("cosh", Cosh, "The hyperbolic cosine."),
     unary!("tanh", Tanh, "The hyperbolic tangent."),
+    unary!("logistic", Logistic, "`1 / (1 + exp(-x))`, which takes any number to a chance."),
     unary!("floor", Floor, "Rounds down."),
     unary!("ceil", Ceil, "Rounds up."),
     unary!("round", Round, "Rounds to the nearest whole number, halves away from zero."),
