@@ -11,6 +11,10 @@ pub fn key(value: impl Hash) -> Key {
     hasher.digest128()
 }
 
+pub fn key_of_bytes(bytes: &[u8]) -> Key {
+    xxh3_128(bytes)
+}
+
 pub fn key_of_numbers(values: &[f64]) -> Key {
     xxh3_128(bytemuck::cast_slice(values))
 }

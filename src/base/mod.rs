@@ -1,8 +1,9 @@
-//! What every layer may use: errors without a place, limits, hashing and interruption.
+//! What every layer may use: errors without a place, limits, hashing, interruption and labels.
 
 pub mod fault;
 pub mod hash;
 pub mod interrupt;
+pub mod labels;
 pub mod limits;
 pub mod text;
 

@@ -45,12 +45,3 @@ pub fn aligned(rows: &[Vec<String>]) -> String {
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
-
-/// A name without the `__1` that tells it from a later declaration in a saved REPL session.
-pub fn unnumbered(name: &str) -> String {
-    let Some((stem, rest)) = name.rsplit_once("__") else { return name.into() };
-    match rest.trim_start_matches(|character: char| character.is_ascii_digit()) {
-        after if after.len() < rest.len() && (after.is_empty() || after.starts_with(' ')) => format!("{stem}{after}"),
-        _ => name.into(),
-    }
-}

@@ -58,6 +58,8 @@ pub struct Statement {
 pub struct Target {
     pub var: Var,
     pub name: String,
+    /// The name that its random numbers go by.
+    pub stream: String,
 }
 
 #[derive(Clone)]
@@ -91,4 +93,56 @@ pub enum StatementKind {
     Assert(Expr),
     Save(Expr, Expr),
     Show(Expr),
+}
+
+impl Expr {
+    /// The expressions directly inside it.
+    pub fn parts(&self) -> Vec<&Expr> {
+        match &self.core {
+            Core::Number(_) | Core::Text(_) | Core::Var(_) => Vec::new(),
+            Core::Unary(_, inner) | Core::Member(inner, _) | Core::Realised(inner, _) => vec![inner],
+            Core::Binary(_, parts) | Core::Apply(parts) | Core::Index(parts) => parts.iter().collect(),
+            Core::If(parts) => parts.iter().collect(),
+            Core::List(items) => items.iter().collect(),
+            Core::Builtin(call) => {
+                call.arguments.iter().flatten().chain(call.rest.iter().map(|(_, value)| value)).collect()
+            }
+            Core::Block(bindings, result, _) => bindings.iter().map(|(_, value)| value).chain([&**result]).collect(),
+            Core::Graph(items) => {
+                let mut parts = Vec::new();
+                for item in items {
+                    match item {
+                        GraphItem::Vertex { position, .. } => parts.extend(position),
+                        GraphItem::Edge { via, length, .. } => parts.extend(via.iter().flatten().chain(length)),
+                    }
+                }
+                parts
+            }
+        }
+    }
+}
+
+impl Statement {
+    /// Its own expressions; not those in a study's body.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match &self.kind {
+            StatementKind::Let(_, value)
+            | StatementKind::Observe(_, value)
+            | StatementKind::Record(_, value)
+            | StatementKind::Assert(value)
+            | StatementKind::Show(value) => vec![value],
+            StatementKind::Prior { mesh, law, .. } => mesh.iter().chain([law]).collect(),
+            StatementKind::Solve { mesh, equations, .. } => {
+                let mut parts = vec![mesh];
+                for equation in equations {
+                    parts.extend(equation.sides.iter().chain(&equation.at));
+                }
+                parts
+            }
+            StatementKind::Infer { given, using, .. } => given.iter().map(|(_, data)| data).chain(using).collect(),
+            StatementKind::Study { ranges, .. } => ranges.iter().map(|(_, values)| values).collect(),
+            StatementKind::Print(values) => values.iter().collect(),
+            StatementKind::Save(value, name) => vec![value, name],
+        }
+    }
 }

@@ -9,6 +9,7 @@ mod results;
 mod scope;
 mod signature;
 mod statements;
+pub mod streams;
 mod types;
 
 pub use scope::{Binding, Meaning, Origin, Reference, Role};
@@ -32,6 +33,7 @@ pub struct Checker {
     library: &'static Library,
     pub sources: Sources,
     scope: scope::Scope,
+    owners: streams::Owners,
     /// Whether a script's own names may be declared again.
     pub allow_redefinition: bool,
     errors: Vec<Diagnostic>,
@@ -65,6 +67,7 @@ impl Checker {
             library,
             sources,
             scope,
+            owners: Default::default(),
             allow_redefinition: false,
             errors,
             references,

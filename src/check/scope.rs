@@ -137,6 +137,8 @@ impl Checker {
         if let Meaning::Value(Type { kind: Kind::Mesh, mesh: Some((_, label)), .. }, _) = &mut meaning {
             *label = name.text.as_str().into();
         }
+        let is_random = matches!(&meaning, Meaning::Value(ty, _) if ty.stage == Stage::Random);
+        let stream = self.stream(name, is_random);
         let var = self.fresh();
         self.refer(name.span, var, false);
         self.scope.by_name.entry(name.text.clone()).or_default().push(self.scope.bindings.len());
@@ -148,7 +150,7 @@ impl Checker {
             span: name.span,
             stale: false,
         });
-        Target { var, name: name.text.clone() }
+        Target { var, name: name.text.clone(), stream }
     }
 
     pub(super) fn refer(&mut self, span: Span, var: Var, depends: bool) {

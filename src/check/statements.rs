@@ -225,7 +225,7 @@ impl Checker {
                 Some(var) if data.iter().any(|(earlier, _)| earlier.var == var) => fault!("`{text}` is given twice"),
                 Some(var) => {
                     self.refer(observation.span, var, true);
-                    data.push((core::Target { var, name: text.clone() }, value.expr));
+                    data.push((core::Target { var, name: text.clone(), stream: text.clone() }, value.expr));
                     continue;
                 }
                 None => fault!("`{text}` is not an observation")

@@ -45,6 +45,8 @@ pub fn write(name: &str, out: &Path) -> Result<String> {
             .hint("choose another folder with `--out`")
             .into();
     }
-    files.iter().try_for_each(|(path, contents)| write_whole(path, |out| out.write_all(contents)))?;
+    for (path, contents) in files.iter().filter(|(path, _)| !path.exists()) {
+        write_whole(path, |out| out.write_all(contents))?;
+    }
     Ok(format!("kirch run {}", files[0].0.display()))
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod examples;
+mod signals;
 mod slurm;
 mod terminal;
 
@@ -117,8 +118,11 @@ fn run(job: &Job, interactive: bool, mode: Mode, terminal: &Arc<Terminal>) -> Re
     let options =
         Options { seed: job.seed, out, json: job.json, mode, checkpoint: job.checkpoint.clone(), checkpoint_interval };
     let mut session = job.script.session(options.clone(), terminal);
+    if interactive {
+        session.supervise();
+    }
     let outcome = session.run_file(&job.script.file);
-    if !interactive || matches!(outcome, Err(Error::Usage(_))) {
+    if !interactive || interrupt::is_ending() || matches!(outcome, Err(Error::Usage(_))) {
         return outcome;
     }
     outcome.unwrap_or_else(|error| terminal.fail(&error));
@@ -129,7 +133,8 @@ fn repl(session: Session, options: Options, terminal: &Arc<Terminal>) -> Result<
     crate::repl::run(session, &|| Session::new(options.clone(), terminal.clone()), &**terminal, &|error| {
         terminal.fail(error)
     })
-    .map_err(Error::Other)
+    .map_err(Error::Other)?;
+    if interrupt::is_ending() { Err(Error::Other(interrupt::interrupted())) } else { Ok(()) }
 }
 
 fn perform(command: Option<Command>, terminal: &Arc<Terminal>) -> Result<(), Error> {
@@ -171,13 +176,7 @@ fn perform(command: Option<Command>, terminal: &Arc<Terminal>) -> Result<(), Err
 pub fn main() -> ExitCode {
     let (command, terminal) = (Arguments::parse().command, Arc::new(Terminal::new()));
     let threads = if let Some(Command::Run { job, .. }) = &command { job.threads.unwrap_or(0) } else { 0 };
-    // The first signal lets work stop and save; a second one ends the process.
-    ctrlc::set_handler(|| {
-        if interrupt::request() {
-            std::process::exit(130)
-        }
-    })
-    .ok();
+    signals::watch(matches!(command, None | Some(Command::Run { interactive: true, .. })));
     let outcome = match rayon::ThreadPoolBuilder::new().num_threads(threads.into()).stack_size(STACK_BYTES).build() {
         Ok(pool) => pool.install(|| perform(command, &terminal)),
         Err(error) => {
@@ -186,7 +185,7 @@ pub fn main() -> ExitCode {
     };
     match outcome.inspect_err(|error| terminal.fail(error)) {
         Ok(()) => ExitCode::from(u8::from(terminal.lost_output())),
-        Err(_) if interrupt::requested() => ExitCode::from(130),
+        Err(_) if interrupt::requested() => ExitCode::from(signals::INTERRUPTED),
         Err(Error::Usage(_)) => ExitCode::from(2),
         Err(_) => ExitCode::FAILURE,
     }

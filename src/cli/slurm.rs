@@ -47,6 +47,7 @@ pub fn submit(job: &Job, tasks: u32, users: &[String]) -> Result<String> {
     for folder in [&checkpoint, &out] {
         std::fs::create_dir_all(folder).map_err(crate::io::files::unwritable(Path::new(folder)))?;
     }
+    crate::io::checkpoint::Folder(PathBuf::from(&checkpoint)).prepare()?;
     let mut words = vec![
         absolute(&program)?,
         "run".into(),

@@ -1,5 +1,6 @@
 //! Results on stdout; notes, progress and errors on stderr.
 
+use crate::base::interrupt;
 use crate::infer::Progress;
 use crate::runtime::{Console, Silent};
 use crate::session::{Error, render};
@@ -42,7 +43,8 @@ impl Progress for ProgressBar {
 impl Console for Terminal {
     /// A reader that has had enough, such as `head`, is no error.
     fn print(&self, text: &str) {
-        if let Err(error) = writeln!(stdout(), "{text}")
+        if !interrupt::is_abandoned()
+            && let Err(error) = writeln!(stdout(), "{text}")
             && error.kind() != ErrorKind::BrokenPipe
             && !self.lost_output.swap(true, Relaxed)
         {
@@ -51,7 +53,9 @@ impl Console for Terminal {
     }
 
     fn note(&self, text: &str) {
-        writeln!(stderr(), "{text}").ok();
+        if !interrupt::is_abandoned() {
+            writeln!(stderr(), "{text}").ok();
+        }
     }
 
     fn report(&self, error: &Diagnostic, sources: &Sources) {

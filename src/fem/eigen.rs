@@ -50,11 +50,14 @@ pub fn lowest(space: &Space, operator: Coefficients, count: usize) -> Result<(Ve
         interrupt::check()?;
         // At first the columns are nearly parallel; afterwards they are close to distinct eigenfunctions.
         let mut basis = if round < 2 { images.qr().compute_thin_Q() } else { images };
+        interrupt::check()?;
         let gram = (basis.transpose() * times_mass(&basis)).llt(Side::Lower).map_err(|_| failed())?;
         gram.L().solve_lower_triangular_in_place(basis.transpose_mut());
         let loads = times_mass(&basis);
         images = inverse_of(&loads);
+        interrupt::check()?;
         let ritz = (loads.transpose() * &images).self_adjoint_eigen(Side::Lower).map_err(|_| failed())?;
+        interrupt::check()?;
         let (inverses, rotation) = (ritz.S().column_vector().reverse_rows(), ritz.U().reverse_cols());
         let mut functions = basis * rotation.subcols(0, count);
         images = images * rotation;

@@ -68,6 +68,7 @@ impl Leg {
     pub fn run<W: Walker>(self, context: Context, chain: usize, walker: &mut W, store: &mut Store) -> Result<()> {
         // Set-up that was cut short must not reach a checkpoint.
         interrupt::check()?;
+        let _saving = context.archive.map(|_| interrupt::Saving::begin());
         store.reserve(self.kept)?;
         let name = |step: usize| key((context.key, chain, self, step));
         let mut done = 0;

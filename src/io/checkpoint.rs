@@ -1,20 +1,27 @@
 //! A folder of records, each a line of JSON, raw little-endian numbers, and a checksum. A record that is cut
 //! short, damaged or of another version counts as absent, and its work is done again.
 
+use super::draft::Draft;
 use super::files::write_whole;
-use crate::base::Result;
 use crate::base::hash::Key;
+use crate::base::{Result, interrupt};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use xxhash_rust::xxh3::xxh3_128;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 pub struct Folder(pub PathBuf);
 
 impl Folder {
     fn path(&self, key: Key) -> PathBuf {
         self.0.join(format!("{key:032x}.kirch"))
+    }
+
+    /// Makes the folder and writes in it, so that no work is done whose record could not be kept.
+    pub fn prepare(&self) -> Result<()> {
+        let trial = Draft::new_named(&self.path(0), &self.0)?;
+        trial.write_file(|out| out.write_all(b"trial"))
     }
 
     pub fn load(&self, key: Key) -> Option<(Value, Vec<f64>)> {
@@ -32,6 +39,7 @@ impl Folder {
     }
 
     pub fn save(&self, key: Key, record: Value, numbers: &[f64]) -> Result<()> {
+        let _saving = interrupt::Saving::begin();
         let mut content =
             format!("{}\n", json!({ "format": "kirch checkpoint", "version": VERSION, "record": record })).into_bytes();
         content.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));

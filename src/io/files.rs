@@ -1,8 +1,9 @@
 //! Reading text, and writing files whole or not at all.
 
+use super::draft::Draft;
 use crate::base::text::grouped;
 use crate::base::{Fault, Result, fault};
-use std::io::{BufWriter, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
@@ -44,28 +45,8 @@ pub fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Fault {
     move |error| fault!("{} cannot be written: {error}", path.display())
 }
 
-/// Temporary names beside the target, with the permissions that a plain new file or folder would get.
-pub fn drafts(mode: u32) -> tempfile::Builder<'static, 'static> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".kirch-draft-");
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    let _ = mode;
-    builder
-}
-
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
-    let attempt = || {
-        std::fs::create_dir_all(folder_of(path))?;
-        let mut draft = BufWriter::new(drafts(0o666).tempfile_in(folder_of(path))?);
-        write(&mut draft)?;
-        let draft = draft.into_inner()?;
-        if let Ok(replaced) = path.metadata() {
-            draft.as_file().set_permissions(replaced.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        Ok(())
-    };
-    attempt().map_err(unwritable(path))
+    let draft = Draft::new(path)?;
+    draft.write_file(write)?;
+    draft.replace_file()
 }

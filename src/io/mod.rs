@@ -1,9 +1,11 @@
 //! Files in and out.
 
 pub mod checkpoint;
+pub mod draft;
 pub mod files;
 pub mod geometry_out;
 pub mod gmsh;
+pub mod identity;
 pub mod networks;
 mod numerals;
 pub mod table;

@@ -68,7 +68,7 @@ pub struct Table {
 }
 
 /// Letter case, and whatever is not a letter or a digit, do not tell headers apart.
-fn folded(name: &str) -> String {
+pub fn folded(name: &str) -> String {
     use unicode_normalization::UnicodeNormalization;
     name.nfkd().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -1,6 +1,7 @@
 //! A term with its meaning: a number, a vector, a matrix or a field.
 
 use super::bind;
+use crate::base::labels::{Axis, Labels};
 use crate::base::text::{counted, number};
 use crate::base::{Result, fault};
 use crate::fem::{Form, Space};
@@ -36,6 +37,7 @@ pub struct Quantity {
     /// Its entries are truth values, 0 and 1.
     pub logical: bool,
     pub origin: Option<Arc<Origin>>,
+    pub labels: Labels,
 }
 
 impl Shape {
@@ -71,7 +73,7 @@ impl From<f64> for Quantity {
 
 impl Quantity {
     pub fn new(term: Term, shape: Shape) -> Self {
-        Self { term, shape, logical: false, origin: None }
+        Self { term, shape, logical: false, origin: None, labels: Labels::default() }
     }
 
     pub fn vector(values: &[f64]) -> Self {
@@ -79,7 +81,34 @@ impl Quantity {
     }
 
     pub fn with(&self, term: Term) -> Self {
-        Self { term, ..self.clone() }
+        let mut changed = Self { term, ..self.clone() };
+        changed.labels.groups = None;
+        changed
+    }
+
+    /// The labels of something that `recipe` makes of `parts`. The same recipe gives the same axis whether it is
+    /// applied to random names, to their draws or to their values.
+    pub fn labels_from(parts: &[&Self], recipe: impl std::hash::Hash) -> Labels {
+        let Some(first) = parts.iter().flat_map(|part| part.labels.axes.iter()).find(|axis| axis.is_random) else {
+            return Labels::default();
+        };
+        let mut ingredients = Vec::new();
+        for part in parts {
+            let random = part.labels.axes.iter().find(|axis| axis.is_random);
+            ingredients.push(random.map_or(part.term.key as u64, |axis| axis.key));
+        }
+        Labels::along(vec![Axis { source: first.source.clone(), ..Axis::new((recipe, ingredients), true) }])
+    }
+
+    /// The axes of the vectors among `parts`, which are combined entry by entry.
+    pub fn shared_labels<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Labels {
+        let mut labels = Labels::default();
+        for part in parts {
+            if matches!(part.shape, Shape::Vector(_)) {
+                labels.axes.add(&part.labels.axes);
+            }
+        }
+        labels
     }
 
     pub fn map(func: Func, args: &[&Self]) -> Result<Self> {
@@ -91,7 +120,11 @@ impl Quantity {
             _ => Term::map(func, &args.iter().map(|arg| &arg.term).collect::<Vec<_>>()),
         };
         let logical = matches!(func, Func::Less | Func::LessOrEqual | Func::Equal);
-        Ok(Self { term, shape, logical, origin: args.iter().find_map(|arg| arg.origin.clone()) })
+        let mut labels = Self::shared_labels(args.iter().copied());
+        if labels.axes.is_empty() {
+            labels = Self::labels_from(args, func);
+        }
+        Ok(Self { term, shape, logical, origin: args.iter().find_map(|arg| arg.origin.clone()), labels })
     }
 
     /// Its values on a mesh, in any layout.

@@ -1,10 +1,9 @@
 //! The commands that start with a colon.
 
-use super::Repl;
+use super::{Repl, saving};
 use crate::base::fault;
 use crate::base::text::digits;
 use crate::check::{Meaning, Origin};
-use crate::io::files::write_whole;
 use crate::session::Error;
 use std::path::Path;
 
@@ -49,20 +48,11 @@ impl Repl<'_> {
                 self.console.note(&format!("took {} s", digits(start.elapsed().as_secs_f64(), 3)));
             }
             "load" => self.session.run_file(path)?,
-            "save" => {
-                const MARK: &str = "# Saved from the REPL.\n";
-                if path.exists() && !std::fs::read(path).is_ok_and(|old| old.starts_with(MARK.as_bytes())) {
-                    return Err(Error::Other(
-                        fault!("{} was not saved from the REPL, and is left as it is", path.display())
-                            .hint("choose another name"),
-                    ));
-                }
-                let script = MARK.to_string() + &self.session.transcript_in(crate::io::files::folder_of(path));
-                write_whole(path, |out| out.write_all(script.as_bytes())).map_err(Error::Other)?;
-            }
+            "save" => saving::save(&self.session, path).map_err(Error::Other)?,
             "reset" => {
                 self.session = (self.fresh)();
                 self.session.make_interactive();
+                self.session.supervise();
             }
             _ => self.done = true,
         }

@@ -10,7 +10,7 @@ use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::{Hint, Hinter};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use rustyline::{Context, Helper};
+use rustyline::{Cmd, ConditionalEventHandler, Context, Event, EventContext, Helper, RepeatCount};
 use std::borrow::Cow;
 
 pub struct Assistant {
@@ -93,6 +93,16 @@ impl Completer for Assistant {
             before.len(),
             choices.into_iter().map(|choice| Pair { display: choice.clone(), replacement: choice }).collect(),
         ))
+    }
+}
+
+/// At the start of a line Tab indents, so that indented lines sent from an editor start no completion.
+pub struct Indentation;
+
+impl ConditionalEventHandler for Indentation {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
+        let own_line = context.line()[..context.pos()].rsplit('\n').next()?;
+        own_line.trim().is_empty().then(|| Cmd::Insert(1, "  ".into()))
     }
 }
 

@@ -2,17 +2,26 @@
 
 mod commands;
 mod editor;
+mod saving;
 
 use crate::base::{Result, fault, interrupt};
 use crate::runtime::Console;
 use crate::session::{Error, Session};
 use crate::syntax::scan::is_incomplete;
-use editor::Assistant;
+use editor::{Assistant, Indentation};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
-use rustyline::{CompletionType, Config, Editor};
+use rustyline::{CompletionType, Config, Editor, EventHandler, KeyEvent};
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static EDITING: AtomicBool = AtomicBool::new(false);
+
+/// Whether the line editor has the terminal.
+pub fn is_editing() -> bool {
+    EDITING.load(Relaxed)
+}
 
 struct Repl<'a> {
     session: Session,
@@ -53,6 +62,7 @@ impl Repl<'_> {
             }
         }
         interrupt::clear();
+        self.done |= interrupt::is_ending();
     }
 
     /// An error does not stop piped input, but the exit status tells of it.
@@ -82,12 +92,16 @@ impl Repl<'_> {
             .auto_add_history(true)
             .build();
         let (mut editor, history) = (Editor::<Assistant, FileHistory>::with_config(config)?, history_file());
+        editor.bind_sequence(KeyEvent::from('\t'), EventHandler::Conditional(Box::new(Indentation)));
         history.iter().for_each(|path| drop(editor.load_history(path)));
         self.console
             .note(&format!("Kirch {}. Type :help for help, and :quit or Ctrl-D to leave.", env!("CARGO_PKG_VERSION")));
         while !self.done {
             editor.set_helper(Some(Assistant::new(self.session.clone(), self.console.in_colour())));
-            match editor.readline("kirch> ") {
+            EDITING.store(true, Relaxed);
+            let line = editor.readline("kirch> ");
+            EDITING.store(false, Relaxed);
+            match line {
                 Ok(input) => {
                     history.iter().for_each(|path| drop(editor.append_history(path)));
                     editor.set_helper(None);
@@ -116,6 +130,7 @@ pub fn run(
     fail: &dyn Fn(&Error),
 ) -> Result<()> {
     session.make_interactive();
+    session.supervise();
     let mut repl = Repl { session, fresh, console, fail, failures: 0, done: false };
     if std::io::stdin().is_terminal() {
         repl.read_terminal().map_err(|error| fault!("the terminal failed: {error}"))

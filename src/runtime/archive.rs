@@ -1,32 +1,18 @@
-//! Checkpoints: what is stored where, and the data files that results depend on.
+//! Checkpoints: what is stored where.
 
 use super::{Env, Options};
-use crate::base::hash::{Key, key};
-use crate::base::{Result, interrupt, limits};
+use crate::base::hash::Key;
+use crate::base::{Result, interrupt};
 use crate::infer::Archive;
 use crate::io::checkpoint::Folder;
-use crate::io::files::read_text;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant, SystemTime};
-
-/// The files read so far, with the keys of their contents.
-pub type Files = Vec<(PathBuf, Key)>;
-
-pub fn content_key(path: &Path) -> Option<Key> {
-    read_text(path, limits::DATA_BYTES).ok().map(key)
-}
-
-/// Changes when a file or folder is written again.
-pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
-    path.metadata().and_then(|metadata| Ok((metadata.len(), metadata.modified()?))).ok()
-}
+use std::time::{Duration, Instant};
 
 impl Env {
-    pub(super) fn read(&mut self, path: &Path) -> Result<String> {
-        let text = read_text(path, limits::DATA_BYTES)?;
-        self.files.extend(self.archive.is_some().then(|| (path.into(), key(&text))));
-        Ok(text)
+    /// Fails now, and not after the work, if checkpoints cannot be written.
+    pub fn prepare_checkpoints(&self) -> Result<()> {
+        let Some(path) = &self.options.checkpoint else { return Ok(()) };
+        Folder(path.clone()).prepare().map_err(|fault| fault.hint("choose another folder for `--checkpoint`"))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Expressions.
 
 use super::arithmetic::{self, pointwise, settle};
-use super::builtins;
 use super::value::{Edges, FromValue};
-use super::{Env, Ran, Value};
+use super::{Env, Ran, Value, builtins, groups};
+use crate::base::hash::{Key, key_of_numbers};
+use crate::base::labels::{Axis, Labels};
 use crate::base::text::{counted, number};
 use crate::base::{Fault, Result, fault, interrupt, limits};
 use crate::check::core::{Core, Expr};
@@ -41,12 +42,9 @@ impl Env {
             Core::Apply(parts) => match (self.evaluate(&parts[0])?, self.evaluate(&parts[1])?) {
                 (Value::Operator(operator), _) => Side::applied(&operator).map(Value::from),
                 (Value::Gradient(coefficient, _), _) => Ok(Value::Gradient(coefficient, true)),
-                (field, points) => field
-                    .to::<Quantity>()
-                    .and_then(|field| settle(field.at(&points.to()?)?, &[], self.lenient))
-                    .map(Value::from),
+                (field, points) => self.field_at(&field, &points),
             },
-            Core::Index(parts) => index(&self.evaluate(&parts[0])?, &self.get(&parts[1])?),
+            Core::Index(parts) => return self.indexed(parts, expr.span),
             Core::Member(owner, name) => return member(&self.evaluate(owner)?, &name.text).at(name.span),
             Core::Realised(owner, var) => {
                 let (owner, random) =
@@ -73,6 +71,25 @@ impl Env {
             }
         }
         .at(expr.span)
+    }
+
+    fn field_at(&self, field: &Value, points: &Value) -> Result<Value> {
+        let field: Quantity = field.to()?;
+        let points: Points = points.to()?;
+        let values = settle(field.at(&points)?, &[], self.lenient)?;
+        let labels = Quantity::labels_from(&[&field], places_key(&points));
+        Ok(Quantity { labels, ..values }.into())
+    }
+
+    fn indexed(&mut self, [list, position]: &[Expr; 2], span: Span) -> Ran<Value> {
+        let value = self.evaluate(list)?;
+        let mut position: Quantity = self.get(position)?;
+        if let Value::Quantity(vector @ Quantity { shape: Shape::Vector(_), .. }) = &value {
+            // The place tells equal numbers apart, and is the same in each call of a function.
+            let unnamed = Axis::new((list.span, vector.term.key), !vector.term.is_known());
+            position = self.by_label(vector, &position, unnamed).at(span)?;
+        }
+        index(&value, &position).at(span)
     }
 
     fn binary(&mut self, binary: Binary, [left, right]: &[Expr; 2], span: Span) -> Ran<Value> {
@@ -154,6 +171,18 @@ pub fn positions(coordinates: &[Quantity]) -> Result<Vec<[f64; 3]>> {
         .collect())
 }
 
+fn places_key(points: &Points) -> Key {
+    let mut numbers = Vec::new();
+    for place in points.places.iter() {
+        match *place {
+            Place::Vertex(vertex) => numbers.extend([-1.0, f64::from(vertex)]),
+            Place::Edge(edge, along) => numbers.extend([f64::from(edge), along]),
+            Place::Plane(_) => numbers.extend(points.domain.position(*place).unwrap_or_default()),
+        }
+    }
+    key_of_numbers(&numbers)
+}
+
 fn decided(condition: &Value) -> Option<bool> {
     let Value::Quantity(Quantity { term, shape: Shape::Number, .. }) = condition else { return None };
     term.literal().filter(|truth| !truth.is_nan()).map(|truth| truth != 0.0)
@@ -165,12 +194,13 @@ pub fn concatenated(parts: &[Quantity]) -> Result<Quantity> {
         limits::VECTOR_LENGTH,
         "numbers",
     )?;
+    if let Some(numbers) = groups::concatenated(parts)? {
+        return Ok(numbers);
+    }
     let term = Term::concat(parts.iter().map(Quantity::entries).collect::<Result<_>>()?);
-    settle(
-        Quantity { logical: parts.iter().all(|part| part.logical), ..Quantity::new(term, Shape::Vector(len)) },
-        &[],
-        true,
-    )
+    let logical = parts.iter().all(|part| part.logical);
+    let labels = Quantity::labels_from(&parts.iter().collect::<Vec<_>>(), "concat");
+    settle(Quantity { logical, labels, ..Quantity::new(term, Shape::Vector(len)) }, &[], true)
 }
 
 fn list(items: Vec<Value>) -> Result<Value> {
@@ -274,7 +304,11 @@ fn index(list: &Value, position: &Quantity) -> Result<Value> {
                     )
                 }
             };
-            settle(Quantity { logical: quantity.logical, ..Quantity::new(term, shape) }, &[], true)?.into()
+            let labels = Labels {
+                groups: quantity.labels.groups.clone(),
+                ..Quantity::labels_from(&[&quantity], position.term.key)
+            };
+            settle(Quantity { logical: quantity.logical, labels, ..Quantity::new(term, shape) }, &[], true)?.into()
         }
     })
 }

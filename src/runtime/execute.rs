@@ -1,16 +1,18 @@
 //! Statements, and the environment that they change.
 
-use super::archive::Files;
 use super::arithmetic::{self, settle};
 use super::evaluate::pending;
+use super::ledger::{Ledger, Reading};
 use super::posterior::{ModelName, Role};
-use super::{Console, Mode, Options, Ran, Value, save, show};
+use super::study::Turn;
+use super::{Console, Mode, Options, Ran, Value, show};
 use crate::base::hash::{Key, key, substream};
-use crate::base::{fault, interrupt};
+use crate::base::labels::{Assignments, Axis, Labels};
+use crate::base::{Result, fault, interrupt};
 use crate::check::core::{Core, Expr, Statement, StatementKind, Target, Var};
 use crate::fem::Space;
 use crate::infer::Archive;
-use crate::ir::Term;
+use crate::ir::{Input, Op, Term, walk};
 use crate::lower::equation::{self, Conditions};
 use crate::lower::induced::Rewrite;
 use crate::lower::{FieldLaw, Law, Quantity, Shape};
@@ -44,17 +46,24 @@ pub struct Env {
     pub(super) lenient: bool,
     pub(super) recorded: Vec<(String, Value)>,
     pub(super) archive: Option<Arc<dyn Archive + Send>>,
-    pub(super) files: Files,
-    /// What `save` has written, relative to the output folder.
-    pub(super) saved: Vec<String>,
+    pub ledger: Arc<Ledger>,
+    /// The data files so far, if there are checkpoints to name.
+    pub(super) readings: Vec<Reading>,
+    /// Within a combination of a study.
+    pub(super) turn: Option<Turn>,
+    pub(super) levels: Arc<Assignments>,
     /// Pieces of long work so far, which shards take in turn.
     pub(super) jobs: usize,
 }
 
+fn latents_named(term: &Term, name: &str) -> usize {
+    let latents = walk::latents(std::slice::from_ref(term));
+    latents.iter().filter(|latent| matches!(&latent.op, Op::Input(Input::Latent(own)) if **own == *name)).count()
+}
+
 impl Env {
     pub fn new(options: Options, console: Arc<dyn Console>) -> Self {
-        let (sources, script, values, model, laws, rewrites, awaiting, counts, recorded, files, saved) =
-            Default::default();
+        let (sources, script, values, model, laws, rewrites, awaiting, counts, recorded) = Default::default();
         let (seed, archive, options) = (options.seed, super::archive::open(&options), Arc::new(options));
         Self {
             options,
@@ -73,8 +82,10 @@ impl Env {
             lenient: false,
             recorded,
             archive,
-            files,
-            saved,
+            ledger: Arc::default(),
+            readings: Vec::new(),
+            turn: None,
+            levels: Arc::default(),
             jobs: 0,
         }
     }
@@ -103,12 +114,39 @@ impl Env {
         }
     }
 
-    fn identity(&mut self, name: &str) -> Key {
-        key(self.count(name))
+    /// Makes a random quantity from white noise of its own.
+    fn realised(&mut self, target: &Target, realise: impl Fn(&str, Key) -> Result<Quantity>) -> Result<Quantity> {
+        let mut stream = target.stream.clone();
+        loop {
+            let earlier = self.count(&stream);
+            let quantity = realise(&stream, key(earlier))?;
+            // In the REPL a name can be made from its own earlier value, whose noise it must not share.
+            if earlier == 0 || latents_named(&quantity.term, &stream) <= 1 {
+                return Ok(quantity);
+            }
+            stream.push('\'');
+        }
     }
 
-    pub(super) fn bind(&mut self, target: &Target, value: Value, role: Role) {
+    /// A number or a vector from its law. Its entries are about the same things as those of the law's parameters.
+    fn drawn_from(&mut self, target: &Target, law: &Law) -> Result<Quantity> {
+        let quantity = self.realised(target, |name, identity| law.realise(name, identity))?;
+        let mut labels = Labels::along(vec![Axis::new(quantity.term.key, true)]);
+        labels.axes.add(&Quantity::shared_labels(&law.parameters).axes);
+        Ok(Quantity { labels, ..quantity })
+    }
+
+    pub(super) fn bind(&mut self, target: &Target, mut value: Value, role: Role) {
         self.model.retain(|known| known.name != target.name);
+        if let Value::Quantity(quantity) = &mut value
+            && quantity.labels.axes.is_empty()
+        {
+            if quantity.term.needs.latent || quantity.term.needs.drawn {
+                quantity.labels.axes.add(&[Axis::new(quantity.term.key, true)]);
+            } else if matches!(quantity.shape, Shape::Vector(_)) {
+                quantity.labels.axes.add(&[Axis::new((target.var, quantity.term.key), false)]);
+            }
+        }
         if let Value::Quantity(quantity) = &value
             && quantity.term.needs.latent
         {
@@ -136,8 +174,9 @@ impl Env {
                 self.solve(target, *unknown, mesh, equations)?
             }
             StatementKind::Observe(target, law) => {
-                let (law, identity) = (self.get::<Arc<Law>>(law)?, self.identity(&target.name));
-                self.bind(target, law.realise(&target.name, identity).at(span)?.into(), Role::Observation);
+                let law = self.get::<Arc<Law>>(law)?;
+                let quantity = self.drawn_from(target, &law).at(span)?;
+                self.bind(target, quantity.into(), Role::Observation);
                 self.laws.insert(target.var, law);
             }
             StatementKind::Infer { target, given, using } => self.infer(target, given, using.as_ref(), span)?,
@@ -152,8 +191,7 @@ impl Env {
             StatementKind::Save(value, path) => {
                 let (label, value, name) =
                     (self.sources.text(value.span).to_string(), self.evaluate(value)?, self.get::<Arc<str>>(path)?);
-                save::save(&value, &label, &self.options.out.join(&*name)).at(span)?;
-                self.saved.push(name.to_string());
+                self.save(&value, &label, &name).at(span)?;
             }
         }
         Ok(())
@@ -173,16 +211,20 @@ impl Env {
     }
 
     fn prior(&mut self, target: &Target, mesh: Option<&Expr>, law: &Expr) -> Ran<()> {
-        let (name, identity) = (&target.name, self.identity(&target.name));
+        let name = &target.name;
         let quantity = match mesh {
             Some(mesh) => {
                 let (space, field_law) = (self.get::<Arc<Space>>(mesh)?, self.get::<Arc<FieldLaw>>(law)?);
-                let term = Term::named(name, vec![field_law.realise(name, identity, &space, None).at(law.span)?]);
+                let realise = |stream: &str, identity: Key| {
+                    let term = Term::named(stream, vec![field_law.realise(stream, identity, &space, None)?]);
+                    Ok(Quantity::new(term, Shape::Field(space.clone())))
+                };
+                let field = self.realised(target, realise).at(law.span)?;
                 self.awaiting.retain(|(other, ..)| other != name);
                 if let FieldLaw::Induced(inner) = &*field_law {
-                    self.awaiting.push((name.clone(), term.clone(), inner.clone()));
+                    self.awaiting.push((name.clone(), field.term.clone(), inner.clone()));
                 }
-                Quantity::new(term, Shape::Field(space))
+                field
             }
             None => match self.get::<Arc<Law>>(law)? {
                 counts if counts.is_discrete() => {
@@ -195,7 +237,7 @@ impl Env {
                     .parameters
                     .iter()
                     .try_for_each(Quantity::require_present)
-                    .and_then(|()| continuous.realise(name, identity))
+                    .and_then(|()| self.drawn_from(target, &continuous))
                     .at(law.span)?,
             },
         };

@@ -6,7 +6,7 @@ use super::posterior::{Posterior, Resolver, Role};
 use super::sample::{Rows, Sample};
 use super::{Env, Mode, Ran, explain};
 use crate::base::hash::key;
-use crate::base::text::{counted, digits, grouped, unnumbered};
+use crate::base::text::{counted, digits, grouped};
 use crate::base::{Result, fault};
 use crate::check::core::{Expr, Target};
 use crate::infer::{Context, Fit, Model, enkbf, exact, hmc, laplace, pcn, worst};
@@ -88,7 +88,7 @@ impl Env {
             Span { end: span.start + self.sources.text(span).find(['{', '\n']).unwrap_or(0), ..span },
         );
         let seed = self.seed_for(
-            &if method.seed.is_some() { "infer".into() } else { format!("infer {}", unnumbered(&target.name)) },
+            &if method.seed.is_some() { "infer".into() } else { format!("infer {}", target.stream) },
             method.seed,
         );
         let watched = self.watched(&model, &resolver);

@@ -2,7 +2,6 @@
 
 use super::model::{Compiled, offsets};
 use crate::base::hash::{Key, substream};
-use crate::base::text::unnumbered;
 use crate::base::{Result, fault};
 use crate::infer::Gaussian;
 use crate::ir::walk::sorted;
@@ -39,7 +38,7 @@ const CACHED: usize = 64;
 /// A latent's draw depends on its name alone, so adding another unknown leaves it as it was.
 pub fn prior_draw(latent: &Term, seed: u64, index: usize, values: &mut [f64]) {
     let name = if let Op::Input(Input::Latent(name)) = &latent.op { name } else { "" };
-    fill_normal(&mut seeded(substream(seed, (unnumbered(name), index))), values);
+    fill_normal(&mut seeded(substream(seed, (name, index))), values);
 }
 
 impl Sample {

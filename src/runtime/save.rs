@@ -1,51 +1,99 @@
 //! The `save` statement.
 
+use super::ledger::input_refusal;
 use super::sheet::Sheet;
-use super::{Value, builtins, report, show, store};
-use crate::base::{Result, fault};
+use super::study::Saved;
+use super::{Env, Value, builtins, report, show, store};
+use crate::base::labels::Assignments;
+use crate::base::{Result, fault, interrupt};
 use crate::check::Kind::{self, *};
-use crate::io::files::write_whole;
+use crate::io::draft::Draft;
+use crate::io::files::unwritable;
+use crate::io::identity::{content_key, resolve};
 use crate::io::table::{Column, identifier};
-use crate::io::{geometry_out, table_out};
+use crate::io::{geometry_out, table_out, zarr};
 use crate::lower::{Quantity, Shape};
 use crate::plot::{png, svg};
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 const TABULAR: &[Kind] = &[Number, Vector, Matrix, Field, Texts, Point, Points, Table, Record, Posterior];
 
-type Writer = fn(&Value, &str, &Path) -> Result<()>;
+pub struct Request<'a> {
+    value: &'a Value,
+    /// What a column without a name of its own is called.
+    label: &'a str,
+    levels: &'a Assignments,
+}
+
+type Writer = fn(&Request, &Draft) -> Result<()>;
 
 pub const FORMATS: [(&str, &[Kind], Writer); 11] = [
-    ("csv", TABULAR, |value, label, path| tabular(value, label, path, table_out::csv)),
-    ("md", TABULAR, |value, label, path| tabular(value, label, path, table_out::markdown)),
-    ("tex", TABULAR, |value, label, path| tabular(value, label, path, table_out::latex)),
+    ("csv", TABULAR, |what, draft| tabular(what, draft, table_out::csv)),
+    ("md", TABULAR, |what, draft| tabular(what, draft, table_out::markdown)),
+    ("tex", TABULAR, |what, draft| tabular(what, draft, table_out::latex)),
     ("json", TABULAR, json),
     ("geojson", &[Graph, Field, Point, Points, Table], geojson),
     ("vtk", &[Mesh, Field, Table], vtk),
-    ("svg", &[Figure], |value, _, path| bytes(path, svg::render(&*value.to::<Arc<_>>()?).as_bytes())),
-    ("png", &[Figure], |value, _, path| bytes(path, &png::render(&*value.to::<Arc<_>>()?)?)),
-    ("html", &[Posterior], |value, label, path| bytes(path, report::page(&*value.to::<Arc<_>>()?, label)?.as_bytes())),
-    ("zarr", &[Posterior], |value, _, path| store::write(&*value.to::<Arc<_>>()?, path)),
-    ("txt", &[Text, Graph, Table, Posterior], |value, _, path| {
-        bytes(path, (show::text(value, false, false)? + "\n").as_bytes())
+    ("svg", &[Figure], |what, draft| bytes(draft, svg::render(&*what.value.to::<Arc<_>>()?).as_bytes())),
+    ("png", &[Figure], |what, draft| bytes(draft, &png::render(&*what.value.to::<Arc<_>>()?)?)),
+    ("html", &[Posterior], |what, draft| {
+        bytes(draft, report::page(&*what.value.to::<Arc<_>>()?, what.label)?.as_bytes())
+    }),
+    ("zarr", &[Posterior], |what, draft| store::write(&*what.value.to::<Arc<_>>()?, what.levels, draft)),
+    ("txt", &[Text, Graph, Table, Posterior], |what, draft| {
+        bytes(draft, (show::text(what.value, false, false)? + "\n").as_bytes())
     }),
 ];
 
-/// `label` is the expression that was saved, which names a column.
-pub fn save(value: &Value, label: &str, path: &Path) -> Result<()> {
-    let format = builtins::LIBRARY.format(&path.file_name().unwrap_or_default().to_string_lossy(), value.kind())?;
-    let is_name = label.chars().all(|character| character == '.' || crate::syntax::scan::is_word_character(character));
-    FORMATS[format].2(
-        value,
-        &if is_name { identifier(label.rsplit('.').next().unwrap_or(label)) } else { "value".into() },
-        path,
-    )
+impl Env {
+    /// `expression` is the text of what is saved, and `name` is relative to the output folder.
+    pub(super) fn save(&mut self, value: &Value, expression: &str, name: &str) -> Result<()> {
+        let path = self.options.out.join(name);
+        let format = builtins::LIBRARY.format(&path.file_name().unwrap_or_default().to_string_lossy(), value.kind())?;
+        let target = resolve(&path).map_err(unwritable(&path))?;
+        let is_foreseen = self.turn.as_ref().is_some_and(|turn| turn.is_input(&target));
+        if is_foreseen || self.ledger.is_input(&target) || self.ledger.is_script(&target) {
+            return Err(input_refusal(&path));
+        }
+        let request = Request { value, label: &label_of(expression), levels: &self.levels };
+        let (_, _, write) = FORMATS[format];
+        let written = || -> Result<Draft> {
+            let draft = Draft::new(&path)?;
+            write(&request, &draft)?;
+            Ok(draft)
+        };
+        let draft = written()?;
+        let Some(turn) = &mut self.turn else {
+            publish(draft)?;
+            self.ledger.note_product(&target);
+            return Ok(());
+        };
+        if turn.needs_copies() {
+            turn.keep_copy(written()?);
+        }
+        let content = if self.archive.is_some() { content_key(&draft.content()) } else { None };
+        turn.publish(draft, publish)?;
+        turn.saved.push(Saved { name: name.into(), content: content.map(|content| content.to_string()) });
+        Ok(())
+    }
 }
 
-fn bytes(path: &Path, content: &[u8]) -> Result<()> {
-    write_whole(path, |out| out.write_all(content))
+fn publish(draft: Draft) -> Result<()> {
+    if interrupt::is_abandoned() {
+        return Err(interrupt::interrupted());
+    }
+    if draft.content().is_dir() { draft.replace_folder(zarr::require_replaceable) } else { draft.replace_file() }
+}
+
+fn label_of(expression: &str) -> String {
+    let is_name =
+        expression.chars().all(|character| character == '.' || crate::syntax::scan::is_word_character(character));
+    if is_name { identifier(expression.rsplit('.').next().unwrap_or(expression)) } else { "value".into() }
+}
+
+fn bytes(draft: &Draft, content: &[u8]) -> Result<()> {
+    draft.write_file(|out| out.write_all(content))
 }
 
 fn sheet(value: &Value, label: &str) -> Result<Arc<Sheet>> {
@@ -66,32 +114,31 @@ fn sheet(value: &Value, label: &str) -> Result<Arc<Sheet>> {
 }
 
 fn tabular(
-    value: &Value,
-    label: &str,
-    path: &Path,
+    &Request { value, label, .. }: &Request,
+    draft: &Draft,
     write: fn(&crate::io::table::Table, &mut dyn Write) -> std::io::Result<()>,
 ) -> Result<()> {
     let sheet = sheet(value, label)?;
-    write_whole(path, |out| write(&sheet.table, out))
+    draft.write_file(|out| write(&sheet.table, out))
 }
 
-fn json(value: &Value, label: &str, path: &Path) -> Result<()> {
+fn json(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()> {
     let json = if value.kind() == Field { table_out::json(&sheet(value, label)?.table) } else { value.to_json()? };
-    write_whole(path, |out| writeln!(out, "{json}"))
+    draft.write_file(|out| writeln!(out, "{json}"))
 }
 
 fn fields(sheet: &Sheet) -> Result<Vec<(&str, &[f64])>> {
     sheet.fields.iter().map(|(name, field)| Ok((name.as_str(), field.term.values()?))).collect()
 }
 
-fn geojson(value: &Value, label: &str, path: &Path) -> Result<()> {
+fn geojson(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()> {
     if let Value::Graph(graph) = value {
-        return write_whole(path, |out| geometry_out::graph_geojson(graph, out));
+        return draft.write_file(|out| geometry_out::graph_geojson(graph, out));
     }
     let sheet = sheet(value, label)?;
     if let Some((_, first)) = sheet.fields.first() {
         let (space, fields) = (first.space()?, fields(&sheet)?);
-        return write_whole(path, |out| geometry_out::fields_geojson(&space.mesh, &fields, out));
+        return draft.write_file(|out| geometry_out::fields_geojson(&space.mesh, &fields, out));
     }
     let points = sheet.points.as_ref().ok_or_else(|| {
         fault!("this table has no places").hint("build it from fields or points: `table(sites, value = ...)`")
@@ -102,17 +149,17 @@ fn geojson(value: &Value, label: &str, path: &Path) -> Result<()> {
         .map(|&place| points.domain.position(place))
         .collect::<Option<Vec<_>>>()
         .ok_or_else(|| fault!("the graph has no coordinates"))?;
-    write_whole(path, |out| {
+    draft.write_file(|out| {
         geometry_out::points_geojson(points.domain.graph("").ok().map(|graph| &**graph), &positions, &sheet.table, out)
     })
 }
 
-fn vtk(value: &Value, label: &str, path: &Path) -> Result<()> {
+fn vtk(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()> {
     if let Value::Mesh(space) = value {
-        return write_whole(path, |out| geometry_out::vtk(&space.mesh, &[], out));
+        return draft.write_file(|out| geometry_out::vtk(&space.mesh, &[], out));
     }
     let sheet = sheet(value, label)?;
     let (space, fields) =
         (sheet.fields.first().ok_or_else(|| fault!("this table has no fields"))?.1.space()?, fields(&sheet)?);
-    write_whole(path, |out| geometry_out::vtk(&space.mesh, &fields, out))
+    draft.write_file(|out| geometry_out::vtk(&space.mesh, &fields, out))
 }

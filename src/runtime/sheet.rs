@@ -1,10 +1,12 @@
 //! Tables as values: columns, and the mesh or the points that their rows belong to.
 
 use super::{Value, summaries};
+use crate::base::labels::{Axis, Labels, Source};
 use crate::base::{Result, fault};
 use crate::graph::Place;
 use crate::io::table::{Column, Table};
 use crate::lower::{Domain, Origin, Points, Quantity, Shape};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
@@ -13,6 +15,8 @@ pub struct Sheet {
     pub points: Option<Points>,
     /// The columns that are fields on one mesh, whole.
     pub fields: Vec<(String, Quantity)>,
+    /// Of the columns that were made from vectors.
+    pub labels: HashMap<String, Labels>,
 }
 
 impl From<Table> for Value {
@@ -63,15 +67,21 @@ impl Sheet {
                         ("q025", summaries::quantile(draws, 0.025)?),
                         ("q975", summaries::quantile(draws, 0.975)?),
                     ];
-                    values.extend(summaries.map(|(suffix, summary)| (format!("{name}_{suffix}"), summary.into())));
+                    for (suffix, summary) in summaries {
+                        let summary = Quantity { labels: draws.labels.clone(), ..summary };
+                        values.push((format!("{name}_{suffix}"), summary.into()));
+                    }
                 }
                 Value::Points(points) if sheet.points.replace(points.clone()).is_some() => {
                     return Err(fault!("a table takes one list of points"));
                 }
                 Value::Points(_) => {}
-                Value::Table(other) => values.extend(
-                    other.table.columns.iter().map(|column| (column.name.clone(), Value::Texts(column.clone()))),
-                ),
+                Value::Table(other) => {
+                    sheet.labels.extend(other.labels.clone());
+                    for column in &other.table.columns {
+                        values.push((column.name.clone(), Value::Texts(column.clone())));
+                    }
+                }
                 _ => values.push((name.clone(), value.clone())),
             }
         }
@@ -97,6 +107,9 @@ impl Sheet {
                 }
                 (value, ..) => value,
             };
+            if let Value::Quantity(vector @ Quantity { shape: Shape::Vector(_), .. }) = &value {
+                sheet.labels.insert(name.clone(), vector.labels.clone());
+            }
             let is_single = matches!(value.kind(), crate::check::Kind::Number | crate::check::Kind::Text);
             columns.push((Column { name, ..value.to()? }, is_single));
         }
@@ -133,7 +146,10 @@ impl Sheet {
                 term: quantity.term.key,
             })
         });
-        Ok(Quantity { origin, ..quantity }.into())
+        let mut labels = self.labels.get(&column.name).cloned().unwrap_or_default();
+        let source = Source::Table(Arc::new(self.table.clone()));
+        labels.axes.add(&[Axis { source, ..Axis::new((&column.name, quantity.term.key), false) }]);
+        Ok(Quantity { origin, labels, ..quantity }.into())
     }
 }
 

@@ -2,22 +2,23 @@
 
 use super::posterior::{ModelName, Posterior, Role};
 use super::sample::{Drawn, Rows, Sample};
-use crate::base::hash::{Key, key, key_of_numbers};
+use crate::base::hash::{key, key_of_numbers};
+use crate::base::labels::{Assignments, Axis, Labels, Source};
 use crate::base::{Result, fault, interrupt};
 use crate::fem::Space;
 use crate::graph::{Graph, Parts};
 use crate::infer::Figures;
-use crate::io::zarr::{self, Draft};
+use crate::io::draft::Draft;
+use crate::io::zarr::{self, array_in};
 use crate::ir::{Input, Term};
 use crate::lower::{Quantity, Shape};
 use crate::mesh::{Cells, Mesh, Plane};
 use crate::stats::{Draws, RowSource, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-
-const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,18 +49,28 @@ struct Contents {
     meshes: Vec<StoredMesh>,
     names: Vec<(String, Role, StoredShape)>,
     observed: Vec<(String, usize)>,
-}
-
-/// `chain` and `draw` are ArviZ's own.
-fn array(group: &str, name: &str) -> String {
-    format!("{group}/{name}{}", if ["chain", "draw"].contains(&name) { "_" } else { "" })
+    #[serde(default)]
+    axes: BTreeMap<String, Vec<Axis>>,
+    #[serde(default)]
+    levels: Assignments,
 }
 
 fn group(role: Role) -> &'static str {
     if role == Role::Observation { "posterior_predictive" } else { "posterior" }
 }
 
-pub fn write(posterior: &Posterior, path: &Path) -> Result<()> {
+/// All of the script's, since a formula of the names may have levels too. A posterior from a store keeps its own.
+fn levels_to_store(posterior: &Posterior, assigned: &Assignments) -> Assignments {
+    let mut levels = assigned.clone();
+    for axis in posterior.names.iter().flat_map(|name| name.quantity.labels.axes.iter()) {
+        if let Source::Store(stored) = &axis.source {
+            levels.extend(Assignments::clone(stored));
+        }
+    }
+    levels
+}
+
+pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Result<()> {
     let (mut spaces, mut names, mut all) = (Vec::<Arc<Space>>::new(), Vec::new(), Vec::new());
     // A formula that has met no mesh has no values to store.
     for ModelName { name, role, quantity } in
@@ -99,9 +110,11 @@ pub fn write(posterior: &Posterior, path: &Path) -> Result<()> {
         meshes: spaces.iter().map(mesh).collect(),
         names,
         observed: posterior.observed.iter().map(|(name, data)| (name.clone(), data.len())).collect(),
+        axes: posterior.names.iter().map(|name| (name.name.clone(), name.quantity.labels.axes.to_vec())).collect(),
+        levels: levels_to_store(posterior, levels),
     };
-    let attributes = json!({ "inference_library": "kirch", "inference_library_version": env!("CARGO_PKG_VERSION"), "kirch_format": VERSION, "kirch": json!(contents).to_string() });
-    let (draft, leading) = (Draft::new(path, attributes)?, [("chain", chains), ("draw", count / chains)]);
+    let mut store = zarr::Writer::new(draft);
+    let leading = [("chain", chains), ("draw", count / chains)];
     let mut groups = Vec::new();
     for ((name, role, shape), draws) in contents.names.iter().zip(&all) {
         let order: Vec<usize> = draws.space().map_or((0..draws.count()?).collect(), |space| {
@@ -120,7 +133,7 @@ pub fn write(posterior: &Posterior, path: &Path) -> Result<()> {
             let labels: Vec<String> = (0..sizes.len()).map(|axis| format!("{name}_dim_{axis}")).collect();
             let dimensions: Vec<(&str, usize)> =
                 leading.into_iter().chain(labels.iter().map(String::as_str).zip(sizes)).collect();
-            draft.array(&array(group, name), &dimensions, |write| {
+            store.array(&array_in(group, name), &dimensions, |write| {
                 let drawn = Drawn::of(draws)?;
                 let mut rows = drawn.as_ref().map(Drawn::rows).transpose()?;
                 (0..count).try_for_each(|index| {
@@ -133,18 +146,19 @@ pub fn write(posterior: &Posterior, path: &Path) -> Result<()> {
         }
     }
     for group in groups {
-        draft.group(group, json!({}))?;
+        store.group(group)?;
         leading.iter().try_for_each(|&(axis, size)| {
-            draft.array(&format!("{group}/{axis}"), &[(axis, size)], |write| {
+            store.array(&format!("{group}/{axis}"), &[(axis, size)], |write| {
                 write(&(0..size).map(|at| at as f64).collect::<Vec<_>>())
             })
         })?;
     }
     for (name, data) in &posterior.observed {
-        draft.group("observed_data", json!({}))?;
-        draft.array(&array("observed_data", name), &[(&format!("{name}_dim_0"), data.len())], |write| write(data))?;
+        store.group("observed_data")?;
+        store
+            .array(&array_in("observed_data", name), &[(&format!("{name}_dim_0"), data.len())], |write| write(data))?;
     }
-    draft.finish()
+    store.finish(&json!(contents).to_string())
 }
 
 /// A stored mesh is checked as any input is.
@@ -170,27 +184,18 @@ fn rebuild(mesh: StoredMesh) -> Result<Arc<Space>> {
     Ok(Arc::new(Space::new(mesh.ok_or_else(|| fault!("a mesh in the store is damaged"))??)))
 }
 
-/// Also gives a key of all that was read.
-pub fn read(path: &Path) -> Result<(Posterior, Key)> {
-    let root: serde_json::Value = zarr::read_json(&path.join("zarr.json"))?;
+pub fn read(path: &Path) -> Result<Posterior> {
+    let reader = zarr::Reader::open(path)?;
     let damaged = |cause: &dyn std::fmt::Display| fault!("{} is damaged: {cause}", path.display());
-    let (description, contents): (_, Contents) =
-        match (root["attributes"]["kirch_format"].as_u64(), root["attributes"]["kirch"].as_str()) {
-            (Some(VERSION), Some(text)) => (text, serde_json::from_str(text).map_err(|error| damaged(&error))?),
-            (Some(version), _) if version > VERSION => {
-                return fault!("{} has format version {version}, and this Kirch reads up to {VERSION}", path.display())
-                    .hint("upgrade Kirch")
-                    .into();
-            }
-            _ => return Err(fault!("{} was not written by Kirch", path.display())),
-        };
+    let mut contents: Contents = serde_json::from_str(&reader.description).map_err(|error| damaged(&error))?;
+    let levels = Arc::new(std::mem::take(&mut contents.levels));
     let spaces = contents.meshes.into_iter().map(rebuild).collect::<Result<Vec<_>>>()?;
     let count = contents
         .chains
         .checked_mul(contents.draws)
         .filter(|&count| count > 0)
         .ok_or_else(|| damaged(&"it has no draws"))?;
-    let (mut names, mut whole) = (Vec::new(), key(description));
+    let (mut names, mut whole) = (Vec::new(), key(&reader.description));
     for (name, role, stored) in contents.names {
         let (shape, axes, broken) = match stored {
             _ if !name
@@ -207,10 +212,10 @@ pub fn read(path: &Path) -> Result<(Posterior, Key)> {
         };
         let blank = Quantity::new(Term::number(0.0), shape);
         let (width, listing) = (blank.count()?, blank.space().ok().map(|space| space.mesh.listing()));
-        let (mut main, mut ends) = (zarr::Rows::open(path, &array(group(role), &name), axes, [count, width])?, None);
+        let (mut main, mut ends) = (reader.rows(&array_in(group(role), &name), axes, [count, width])?, None);
         let len = if broken { blank.space()?.mesh.broken_len() } else { width };
         if broken {
-            ends = Some(zarr::Rows::open(path, &array("edge_ends", &name), 3, [count, len - width])?);
+            ends = Some(reader.rows(&array_in("edge_ends", &name), 3, [count, len - width])?);
         }
         let (mut store, mut row) = (Store::new(len, 1), vec![0.0; len]);
         store.reserve(count)?;
@@ -237,23 +242,25 @@ pub fn read(path: &Path) -> Result<(Posterior, Key)> {
             Rows::Stored(Draws { parts: vec![store], chains: contents.chains }),
         );
         sample.is_chain = contents.figures.acceptance.is_some();
-        names.push(ModelName { name, role, quantity: blank.with(Arc::new(sample).draws_of(&latent)) });
+        let mut axes = contents.axes.remove(&name).unwrap_or_else(|| vec![Axis::new(whole, true)]);
+        for axis in &mut axes {
+            axis.source = Source::Store(levels.clone());
+        }
+        let quantity = Quantity { labels: Labels::along(axes), ..blank.with(Arc::new(sample).draws_of(&latent)) };
+        names.push(ModelName { name, role, quantity });
     }
     let data = |(name, len): (String, usize)| {
-        Ok((name.clone(), zarr::Rows::open(path, &array("observed_data", &name), 1, [1, len])?.next_row()?.collect()))
+        Ok((name.clone(), reader.rows(&array_in("observed_data", &name), 1, [1, len])?.next_row()?.collect()))
     };
     let Contents { method, verdict, script, seed, figures, observed, .. } = contents;
-    Ok((
-        Posterior {
-            names,
-            fitted: None,
-            observed: observed.into_iter().map(data).collect::<Result<_>>()?,
-            method,
-            verdict,
-            figures,
-            script: script.into(),
-            seed,
-        },
-        whole,
-    ))
+    Ok(Posterior {
+        names,
+        fitted: None,
+        observed: observed.into_iter().map(data).collect::<Result<_>>()?,
+        method,
+        verdict,
+        figures,
+        script: script.into(),
+        seed,
+    })
 }

@@ -4,6 +4,7 @@
 use super::{Error, Session, Unit};
 use crate::base::fault;
 use crate::check::core::Var;
+use crate::check::streams::{original_name, renaming_line};
 use crate::check::{Checked, Meaning, Origin, Reference, Stage};
 use crate::runtime::Mode;
 use crate::syntax::ast::StatementKind;
@@ -277,6 +278,26 @@ impl Session {
                 .for_each(|(place, new)| text.replace_range(place.start - span.start..place.end - span.start, new));
             text + "\n"
         };
-        self.definitions.log.iter().map(line).collect()
+        self.renamings(&renamed) + &self.definitions.log.iter().map(line).collect::<String>()
+    }
+
+    /// The lines that let renamed declarations keep their random numbers.
+    fn renamings(&self, renamed: &HashMap<Var, String>) -> String {
+        let mut lines = String::new();
+        for definition in self.definitions.all.iter().filter(|definition| definition.origin == Origin::Script) {
+            let Some((statement, _)) = definition.units.last() else { continue };
+            let (StatementKind::Prior { name, .. }
+            | StatementKind::Observe { name, .. }
+            | StatementKind::Infer { name, .. }) = &statement.kind
+            else {
+                continue;
+            };
+            let original = original_name(&self.checker.sources, name);
+            let saved = renamed.get(&definition.var).unwrap_or(&definition.name);
+            if saved != original {
+                lines += &renaming_line(saved, original);
+            }
+        }
+        lines
     }
 }

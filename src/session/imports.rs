@@ -50,6 +50,7 @@ impl Session {
                 }
                 StatementKind::UseFile(name) => {
                     let path = source.folder.join(&name.text);
+                    self.env.ledger.note_input(&path);
                     match Self::source(&path) {
                         Ok(file) if self.is_new(path.canonicalize().unwrap_or(path).display().to_string()) => {
                             self.expand(file, Origin::Library)

@@ -4,11 +4,12 @@ mod definitions;
 mod error;
 pub mod help;
 mod imports;
+mod supervisor;
 
 pub use error::{Error, render};
 
 use crate::base::{fault, limits};
-use crate::check::core::Var;
+use crate::check::core::{self, Var};
 use crate::check::{Checked, Checker, Meaning, Origin};
 use crate::io::files::{folder_of, read_text};
 use crate::runtime::builtins::LIBRARY;
@@ -18,6 +19,7 @@ use crate::syntax::{self, Diagnostic, Source};
 use definitions::Definitions;
 use std::path::Path;
 use std::sync::Arc;
+use supervisor::Supervisor;
 
 /// Deep scripts recurse deeply. Threads that run them should have a stack this large; it is only reserved.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -30,6 +32,7 @@ pub struct Session {
     definitions: Definitions,
     imported: Vec<String>,
     settings: Vec<(String, String)>,
+    supervisor: Option<Arc<Supervisor>>,
 }
 
 /// A statement, and whether it is the script's or a library's.
@@ -37,9 +40,14 @@ type Unit = (Arc<Statement>, Origin);
 
 impl Session {
     pub fn new(options: Options, console: Arc<dyn Console>) -> Self {
-        let (definitions, imported, settings) = Default::default();
-        let mut session =
-            Self { checker: Checker::new(&LIBRARY), env: Env::new(options, console), definitions, imported, settings };
+        let mut session = Self {
+            checker: Checker::new(&LIBRARY),
+            env: Env::new(options, console),
+            definitions: Definitions::default(),
+            imported: Vec::new(),
+            settings: Vec::new(),
+            supervisor: None,
+        };
         let prelude = session
             .standard_module("prelude")
             .and_then(|units| session.check_units(&units))
@@ -59,6 +67,7 @@ impl Session {
     }
 
     pub fn run_file(&mut self, path: &Path) -> Result<(), Error> {
+        self.env.ledger.note_script(path);
         self.run_source(Self::source(path)?)
     }
 
@@ -96,6 +105,7 @@ impl Session {
         if self.checker.allow_redefinition {
             return self.run_interactively(source);
         }
+        self.env.prepare_checkpoints().map_err(Error::Other)?;
         let (before, failures) = (self.clone(), self.env.failures);
         let set: String = self.settings.iter().map(|(name, value)| format!("# with --set {name}={value}\n")).collect();
         self.env.script = format!("{}{set}{}", self.env.script, source.text).into();
@@ -153,13 +163,30 @@ impl Session {
         let last_study = checked.iter().rposition(|(unit, _)| matches!(unit.0.kind, StatementKind::Study { .. }));
         for (at, (unit, one)) in checked.iter().enumerate() {
             self.env.study_follows = last_study.is_some_and(|last| at < last);
-            if let Some(Err(error)) = one.statement.as_ref().map(|statement| self.env.run(statement)) {
+            if let Some(Err(error)) = one.statement.as_ref().map(|statement| self.run_statement(statement)) {
                 self.checker.withdraw(checked[at..].iter().find_map(|(_, later)| later.declared));
                 return Err(self.error(vec![error]));
             }
             self.definitions.record(unit, one);
         }
         Ok(())
+    }
+
+    fn run_statement(&mut self, statement: &core::Statement) -> Result<(), Diagnostic> {
+        match &self.supervisor {
+            Some(supervisor) => supervisor.run(&mut self.env, statement),
+            None => self.env.run(statement),
+        }
+    }
+
+    /// From now on an interrupted statement ends promptly, even if that leaves a thread to run out by itself.
+    pub(crate) fn supervise(&mut self) {
+        self.supervisor.get_or_insert_default();
+    }
+
+    /// Whether a file was imported or read as data.
+    pub(crate) fn is_input(&self, resolved: &Path) -> bool {
+        self.env.ledger.is_input(resolved)
     }
 
     /// From now on names may be declared again, and each statement is checked and run by itself.

@@ -15,6 +15,7 @@ import arviz
 import meshio
 import numpy as np
 import xarray
+import zarr
 
 SCRIPT = """
 # <img src="missing" onerror="document.title = 'broken'">
@@ -52,6 +53,16 @@ def check_store(folder: Path, figures: list[list[float]]) -> None:
         np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
+def check_annotated_store(kirch: str, folder: Path) -> None:
+    """Kirch still reads a store that zarr-python has added to, and no longer replaces it."""
+    zarr.open_group(folder / "post.zarr").attrs["note"] = "checked"
+    zarr.open_array(folder / "post.zarr/posterior/kappa").attrs["unit"] = "1/m"
+    (folder / "read.kh").write_text('assert mean(read_posterior("post.zarr").kappa) > 0')
+    subprocess.run([kirch, "run", folder / "read.kh"], check=True)
+    again = subprocess.run([kirch, "run", folder / "job.kh", "--out", folder], capture_output=True, text=True)
+    assert again.returncode == 1 and "left as it is" in again.stderr
+
+
 def check_report(folder: Path) -> None:
     offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
     flags = ["--headless", "--disable-gpu", "--no-first-run", f"--user-data-dir={folder / 'profile'}", *offline]
@@ -71,4 +82,5 @@ with tempfile.TemporaryDirectory() as name:
     check_store(folder, figures)
     np.testing.assert_allclose(meshio.read(folder / "u.vtk").point_data["u"].ravel(), figures[0])
     check_report(folder)
+    check_annotated_store(sys.argv[1], folder)
 print("ArviZ, meshio and Chromium open the exports")

@@ -129,3 +129,38 @@ fn a_study_writes_its_files_again_unless_they_are_as_it_left_them() {
         assert_eq!(job.read(file).trim(), expected);
     }
 }
+
+#[test]
+fn folders_with_one_script_share_checkpoints_but_not_rows() {
+    let job = Job::new(
+        r#"study s for k in [1, 2] { record v = read_table(text(k) + ".csv").size[1] }
+        print s.v"#,
+    );
+    job.shell(
+        "mkdir a b; cp job.kh a; cp job.kh b
+         for k in 1 2; do printf 'size\\n1%s\\n' $k > a/$k.csv; printf 'size\\n2%s\\n' $k > b/$k.csv; done",
+    );
+    let run = |folder: &str| {
+        let mut command = std::process::Command::new(super::KIRCH);
+        command.arg("run").arg(job.path(folder).join("job.kh")).arg("--checkpoint").arg(job.path("kept"));
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    assert_eq!([run("a"), run("b")], ["[11, 12]\n", "[21, 22]\n"]);
+
+    // Neither has displaced the other's rows.
+    let latest = || written(&job).iter().map(|path| path.metadata().unwrap().modified().unwrap()).max();
+    let before = latest();
+    assert_eq!([run("a"), run("b")], ["[11, 12]\n", "[21, 22]\n"]);
+    assert_eq!(latest(), before);
+}
+
+#[test]
+fn an_unwritable_checkpoint_folder_is_found_before_any_work() {
+    let job = Job::new("print 1");
+    job.write("file", "");
+    for folder in ["file", "file/inside"] {
+        let (status, printed, notes) = job.output("", &format!("--checkpoint {folder}"));
+        assert!(status == Some(1) && printed.is_empty(), "{printed}");
+        assert!(notes.contains(&format!("{folder} cannot be written")), "{notes}");
+    }
+}

@@ -61,14 +61,3 @@ fn a_failed_write_leaves_the_old_file() {
         assert!(content() == before && job.files("out").len() == 1);
     }
 }
-
-#[test]
-fn a_damaged_or_newer_store_is_refused() {
-    let job = Job::new("prior a ~ normal(0, sd = 1); infer post {}; save post to \"p.zarr\"");
-    job.run("");
-    job.write("job.kh", "print mean(read_posterior(\"p.zarr\").a)");
-    job.write("p.zarr/posterior/a/c/0/0", "short");
-    assert!(job.output("", "").2.contains("cut short"));
-    job.write("p.zarr/zarr.json", &job.read("p.zarr/zarr.json").replace("\"kirch_format\":1", "\"kirch_format\":2"));
-    assert!(job.output("", "").2.contains("format version 2"));
-}

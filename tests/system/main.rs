@@ -5,8 +5,14 @@ mod calibration;
 mod checkpoints;
 mod exports;
 mod generated;
+mod groups;
 mod layering;
 mod limits;
+mod names;
+mod saving;
+mod signals;
+mod stores;
+mod studies;
 mod terminal;
 
 use kirch::{Options, Session, Silent};
@@ -64,6 +70,38 @@ impl Job {
         assert_eq!(status, Some(0), "{notes}");
         printed
     }
+
+    /// Replaces the script, runs it, and expects it to fail with `cause`.
+    fn refuses(&self, script: &str, cause: &str) {
+        self.write("job.kh", script);
+        let (status, _, notes) = self.output("", "");
+        assert!(status == Some(1) && notes.contains(cause), "{script}\ngave {notes}");
+    }
+
+    fn shell(&self, commands: &str) {
+        let status = Command::new("sh").args(["-ec", commands]).current_dir(self.0.path()).status().unwrap();
+        assert!(status.success(), "{commands}");
+    }
+
+    /// Pipes lines to the REPL, and gives what it prints and notes.
+    fn repl(&self, lines: &str) -> (String, String) {
+        self.write("typed", lines);
+        let typed = std::fs::File::open(self.path("typed")).unwrap();
+        let output = Command::new(KIRCH).current_dir(self.0.path()).stdin(typed).output().unwrap();
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+}
+
+/// The limit only keeps a failure from hanging.
+fn wait_until(mut is_done: impl FnMut() -> bool) {
+    const MOST_LOOKS: usize = 6000;
+    for _ in 0..MOST_LOOKS {
+        if is_done() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    panic!("it never happened");
 }
 
 /// Makes writes fail past a few hundred bytes, as on a full disk.

@@ -1,6 +1,6 @@
 //! The REPL in a pseudo-terminal.
 
-use super::KIRCH;
+use super::{Job, KIRCH};
 use rexpect::session::{PtySession, spawn_command};
 use std::path::Path;
 
@@ -56,4 +56,35 @@ fn a_session_with_completion_errors_redefinition_and_interruption() {
         shown.contains("unknown name") && !regex::Regex::new(r"\x1b\[[\d;]*m").unwrap().is_match(&shown),
         "{shown:?}"
     );
+}
+
+#[test]
+fn lines_that_arrive_at_once_all_run() {
+    let home = tempfile::tempdir().unwrap();
+    let repl = &mut start(home.path(), "1");
+    let lines = "let first = 111\rfn scaled(t) = {\n\t\tlet s = 7\n\t\ts * t\n}\rprint scaled(first)\r";
+    type_in(repl, lines, "777");
+}
+
+#[test]
+fn ctrl_c_gives_the_prompt_back_from_a_call_that_never_looks_up() {
+    let job = Job::new("");
+    job.shell("mkfifo pipe.csv");
+    let repl = &mut start(job.0.path(), "1");
+    job.write("job.kh", "let first = 111\nlet T = read_table(\"pipe.csv\")\nsave 1 to \"late.json\"");
+    repl.send_line(":load job.kh").unwrap();
+    // Opening the pipe waits for its reader, which then waits for good.
+    let _pipe = std::fs::File::options().write(true).open(job.path("pipe.csv")).unwrap();
+    repl.send_control('c').unwrap();
+    repl.exp_string("interrupted").and_then(|_| repl.exp_string(READY)).unwrap();
+    enter(repl, "first * 7", "777");
+    assert!(!job.path("late.json").exists());
+}
+
+#[test]
+fn sigterm_ends_a_waiting_repl() {
+    let home = tempfile::tempdir().unwrap();
+    let repl = &mut start(home.path(), "1");
+    repl.process_mut().signal(rexpect::process::Signal::SIGTERM).unwrap();
+    assert!(repl.exp_eof().unwrap().contains("interrupted"));
 }

@@ -4,7 +4,7 @@ use super::super::dispatch::{Algorithm, GAUSSIAN_DRAWS, GOAL, MOST_PARAMETERS, M
 use super::super::model::{Compiled, values_of};
 use super::super::posterior::{Posterior, State};
 use super::super::sample::Rows;
-use super::super::{show, store};
+use super::super::show;
 use super::{Builtin, Call, Value, builtin};
 use crate::base::{Result, fault, limits};
 use crate::infer::enkbf::{self, Stop};
@@ -139,9 +139,7 @@ pub const BUILTINS: &[Builtin] = &[
         "Reads a store that `save post to \"name.zarr\"` wrote: every name's draws, with their meshes.",
         |call| {
             let path = call.path()?;
-            let (posterior, content) = store::read(&path)?;
-            call.env.files.push((path, content));
-            Ok(Arc::new(posterior).into())
+            Ok(Arc::new(call.env.read_store(&path)?).into())
         },
     ),
 ];

@@ -10,16 +10,17 @@ mod plots;
 mod statistics;
 mod tables;
 
+use super::ledger::DataPath;
 use super::value::FromValue;
 use super::{Env, Ran, Value, arithmetic, save};
+use crate::base::labels::Labels;
 use crate::base::text::number;
 use crate::base::{Result, fault};
 use crate::check::core::{BuiltinCall, Var};
 use crate::check::{Library, Signature};
-use crate::lower::Quantity;
+use crate::lower::{Quantity, Shape};
 use crate::syntax::{Diagnostic, Span};
 use std::cell::Cell;
-use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 pub struct Builtin {
@@ -82,10 +83,31 @@ pub(super) fn call(env: &mut Env, call: &BuiltinCall, span: Span) -> Ran<Value> 
         blame: Cell::new(span),
     };
     let run = all().nth(call.index).expect("the checker used the same list").run;
-    run(&mut context).map_err(|fault| Diagnostic { span: context.blame.get(), fault })
+    let mut value = run(&mut context).map_err(|fault| Diagnostic { span: context.blame.get(), fault })?;
+    if let Value::Quantity(result) = &mut value
+        && result.labels.axes.is_empty()
+    {
+        result.labels.axes = context.labels_of(&result.shape).axes;
+    }
+    Ok(value)
 }
 
 impl Call<'_> {
+    /// A result with the shape of the first argument, such as a summary of draws, is about the same things.
+    fn labels_of(&self, result: &Shape) -> Labels {
+        let mut parts = Vec::new();
+        for (value, _) in self.arguments.iter().flatten() {
+            if let Value::Quantity(part) = value {
+                parts.push(part);
+            }
+        }
+        let Some(first) = parts.first() else { return Labels::default() };
+        if std::mem::discriminant(&first.shape) == std::mem::discriminant(result) && first.shape.join(result).is_ok() {
+            return first.labels.clone();
+        }
+        Quantity::labels_from(&parts, self.signature.name)
+    }
+
     fn argument(&self, name: &str) -> Option<&(Value, Span)> {
         self.arguments[self.signature.parameters.iter().flatten().position(|parameter| parameter.name == name)?]
             .as_ref()
@@ -165,8 +187,8 @@ impl Call<'_> {
     }
 
     /// Relative to the folder of the script that names it.
-    fn path(&self) -> Result<PathBuf> {
-        Ok(self.env.sources.get(self.blame.get().source).folder.join(&*self.get::<Arc<str>>("path")?))
+    fn path(&self) -> Result<DataPath> {
+        Ok(DataPath::new(&self.env.sources, self.blame.get().source, &self.get::<Arc<str>>("path")?))
     }
 
     fn settled(&self, result: Quantity, inputs: &[&Quantity]) -> Result<Value> {

@@ -1,6 +1,7 @@
 //! Reading, making and reshaping tables.
 
 use super::super::evaluate::chosen;
+use super::super::groups;
 use super::super::sheet::{Sheet, summarise};
 use super::{Builtin, Call, Value, builtin};
 use crate::base::text::counted;
@@ -56,7 +57,11 @@ pub const BUILTINS: &[Builtin] = &[
                 .points
                 .as_ref()
                 .map(|points| Points::list(points.domain.clone(), rows.iter().map(|&row| points.places[row])));
-            Ok(Arc::new(Sheet { table: sheet.table.select(&rows), points, fields: Vec::new() }).into())
+            let mut labels = sheet.labels.clone();
+            for column in labels.values_mut() {
+                column.axes = Default::default();
+            }
+            Ok(Arc::new(Sheet { table: sheet.table.select(&rows), points, fields: Vec::new(), labels }).into())
         },
     ),
     builtin(
@@ -69,14 +74,10 @@ pub const BUILTINS: &[Builtin] = &[
     ),
     builtin(
         "groups(table: table, by: text|texts) -> vector",
-        "Each row's group, numbered from 1 in order of appearance. It indexes a vector of group effects.",
+        "Each row's group, numbered from 1 in order of appearance. It indexes a vector of group effects by label: the first grouping to index a vector gives its entries their levels, and those of other tables find them there. A level that was never seen is an error.",
         |call| {
             let sheet: Arc<Sheet> = call.get("table")?;
-            let mut numbers = vec![0.0; sheet.table.rows()];
-            (1..)
-                .zip(sheet.table.groups(&grouping(call, &sheet.table)?))
-                .for_each(|(group, rows)| rows.iter().for_each(|&row| numbers[row] = f64::from(group)));
-            Ok(crate::lower::Quantity::vector(&numbers).into())
+            Ok(groups::numbers(&sheet.table, &grouping(call, &sheet.table)?).into())
         },
     ),
 ];

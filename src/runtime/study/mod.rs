@@ -1,6 +1,12 @@
 //! The `study` statement: every combination of some values, in parallel, into a table.
 
-use super::archive::{Files, Provisional, content_key, stamp};
+mod foresight;
+mod rows;
+mod turns;
+
+pub use turns::{Saved, Turn};
+
+use super::archive::Provisional;
 use super::posterior::Role;
 use super::{Console, Env, Mode, Options, Ran, Value};
 use crate::base::hash::{Key, key, substream};
@@ -8,24 +14,19 @@ use crate::base::text::{counted, grouped};
 use crate::base::{Result, fault, interrupt, limits};
 use crate::check::core::{Expr, Statement, StatementKind, Target};
 use crate::infer::Archive;
+use crate::io::identity::{FileSet, content_key, resolve};
 use crate::io::table::{Column, Table};
 use crate::syntax::{At, Diagnostic, Span};
-use serde::{Deserialize, Serialize};
+use foresight::Foresight;
+use rayon::prelude::*;
+use rows::Row;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
+use turns::Claims;
 
 /// Of many failures or warnings, this many are shown in full.
 const SHOWN: usize = 5;
-
-#[derive(Default, Serialize, Deserialize)]
-struct Row {
-    /// `None` for a missing number.
-    cells: Vec<(String, Option<f64>, Option<String>)>,
-    printed: Vec<String>,
-    warnings: Vec<String>,
-    files: Vec<(std::path::PathBuf, String)>,
-    saved: Vec<(String, Option<(u64, std::time::SystemTime)>)>,
-}
 
 /// Holds a combination's output back, so that it comes in order.
 #[derive(Default)]
@@ -90,27 +91,62 @@ impl Study<'_> {
         env
     }
 
-    fn row(&self, combination: usize) -> Ran<Row> {
-        let (name, out) = (key((self.key, self.label(combination))), &self.shared.options.out);
-        let is_current = |row: &Row| {
-            row.files.iter().all(|(path, content)| content_key(path).is_some_and(|now| now.to_string() == *content))
-                && row.saved.iter().all(|(name, then)| stamp(&out.join(name)) == *then)
+    fn record_name(&self, combination: usize) -> Key {
+        key((self.key, self.label(combination)))
+    }
+
+    /// The rows of these combinations that the checkpoint folder has.
+    fn stored_rows(&self, combinations: &[usize]) -> BTreeMap<usize, Row> {
+        let Some(archive) = &self.shared.archive else { return BTreeMap::new() };
+        let load = |&combination: &usize| {
+            interrupt::check().ok()?;
+            Some((combination, Row::load(&**archive, self.record_name(combination), &self.shared.sources)?))
         };
-        if let Some(row) = self
-            .shared
-            .archive
-            .as_ref()
-            .and_then(|archive| serde_json::from_value(archive.load(name)?.0).ok())
-            .filter(is_current)
-        {
-            return Ok(row);
+        let rows: BTreeMap<usize, Row> = combinations.par_iter().filter_map(load).collect();
+        for mention in rows.values().flat_map(|row| &row.read) {
+            if let Some(path) = mention.path(&self.shared.sources) {
+                self.shared.ledger.note_input(&path);
+            }
         }
-        let (mut env, held, chains) =
-            (self.enter(combination), Arc::new(Held::default()), Provisional::new(&self.shared.options).map(Arc::new));
-        (env.console, env.files, env.archive) =
-            (held.clone(), Files::new(), chains.clone().map(|chains| chains as Arc<dyn Archive + Send>));
+        rows
+    }
+
+    /// Gives each name that stored rows saved to the last of them. That row is dropped, to be done again, if the file
+    /// is not as it saved it.
+    fn claims(&self, foresight: &Foresight, stored: &mut BTreeMap<usize, Row>, count: usize) -> Claims {
+        let mut latest = HashMap::new();
+        for (&combination, row) in stored.iter() {
+            for saved in &row.saved {
+                if let Ok(path) = resolve(&self.shared.options.out.join(&saved.name)) {
+                    latest.insert(path, (combination, saved.content.clone()));
+                }
+            }
+        }
+        let mut last = HashMap::new();
+        for (path, (combination, content)) in latest {
+            if content_key(&path).is_none_or(|now| Some(now.to_string()) != content) {
+                stored.remove(&combination);
+            }
+            last.insert(path, combination);
+        }
+        let mut inputs = FileSet::default();
+        if foresight.reads() && foresight.saves() {
+            for combination in (0..count).take_while(|_| !interrupt::requested()) {
+                foresight.add_inputs(self.enter(combination), &mut inputs);
+            }
+        }
+        Claims::new(last, inputs, foresight.reads_after_saving())
+    }
+
+    fn row(&self, combination: usize, claims: &Arc<Claims>) -> Ran<Row> {
+        let held = Arc::new(Held::default());
+        let chains = Provisional::new(&self.shared.options).map(Arc::new);
+        let mut env = self.enter(combination);
+        env.console = held.clone();
+        env.archive = chains.clone().map(|chains| chains as Arc<dyn Archive + Send>);
         env.options = Arc::new(Options { mode: Mode::Run, ..(*env.options).clone() });
-        env.saved.clear();
+        env.readings.clear();
+        env.turn = Some(Turn::new(claims.clone(), combination));
         let outcome = self.body.iter().try_for_each(|statement| env.run(statement));
         if let Some(chains) = chains.as_ref().filter(|_| interrupt::requested()) {
             chains.flush().at(self.span)?;
@@ -121,32 +157,42 @@ impl Study<'_> {
             let number = value.numbers().ok().map(|numbers| numbers[0]).filter(|number| number.is_finite());
             row.cells.push((name.clone(), number, value.to::<Arc<str>>().ok().map(|text| text.to_string())));
         }
-        row.files = env.files.iter().map(|(path, content)| (path.clone(), content.to_string())).collect();
-        row.saved = env.saved.iter().map(|name| (name.clone(), stamp(&out.join(name)))).collect();
+        row.read = env.readings.iter().map(|reading| reading.mention.clone()).collect();
+        row.saved = env.turn.map(|turn| turn.saved).unwrap_or_default();
         if let Some((archive, chains)) = self.shared.archive.as_ref().zip(chains) {
-            archive.save(name, serde_json::json!(row), &[]).at(self.span)?;
+            let contents: Vec<Key> = env.readings.iter().map(|reading| reading.content).collect();
+            row.store(&**archive, self.record_name(combination), &contents).at(self.span)?;
             chains.discard();
         }
         Ok(row)
     }
 
     /// One worker for each thread, so that no more combinations than that are in memory at once.
-    fn rows(&self, wanted: &[usize]) -> Vec<Option<Ran<Row>>> {
-        let (next, rows, progress) = (
-            AtomicUsize::new(0),
-            wanted.iter().map(|_| OnceLock::new()).collect::<Vec<_>>(),
-            self.shared.console.progress(self.name),
-        );
+    fn rows(&self, wanted: &[usize], count: usize) -> Vec<Option<Ran<Row>>> {
+        let progress = self.shared.console.progress(self.name);
         progress.expect(wanted.len());
+        let foresight = Foresight::of(&self.body);
+        // A shard must know what the others have saved.
+        let relevant = if foresight.saves() { (0..count).collect() } else { wanted.to_vec() };
+        let mut stored = self.stored_rows(&relevant);
+        let claims = Arc::new(self.claims(&foresight, &mut stored, count));
+        let mut rows = Vec::new();
+        for combination in wanted {
+            rows.push(stored.remove(combination).map_or_else(OnceLock::new, |row| OnceLock::from(Ok(row))));
+        }
+        let next = AtomicUsize::new(0);
         let work = || {
             while let Some(at) =
                 Some(next.fetch_add(1, Relaxed)).filter(|&at| at < wanted.len() && !interrupt::requested())
             {
-                rows[at].get_or_init(|| self.row(wanted[at]));
+                rows[at].get_or_init(|| self.row(wanted[at], &claims));
                 progress.advance(1);
             }
         };
         rayon::scope(|scope| (0..rayon::current_num_threads()).for_each(|_| scope.spawn(|_| work())));
+        for path in claims.last().keys() {
+            self.shared.ledger.note_product(path);
+        }
         rows.into_iter().map(OnceLock::into_inner).collect()
     }
 
@@ -178,11 +224,15 @@ impl Env {
     /// Runs, once, the statements that need no value of a combination and draw nothing.
     fn hoist<'a>(&self, body: &'a [Statement]) -> (Self, Vec<&'a Statement>) {
         let (mut shared, mut rest) = (self.clone(), Vec::new());
+        let mut has_saved = false;
         for statement in body {
+            has_saved |= matches!(statement.kind, StatementKind::Save(..));
             let (mut trial, streams) = (shared.clone(), |env: &Self| {
                 env.counts.iter().filter(|(label, _)| label.ends_with("()")).map(|(_, count)| count).sum::<u64>()
             });
             let is_shared = match &statement.kind {
+                // It may read what the combination has just saved.
+                _ if has_saved && Foresight::of(&[statement]).reads() => false,
                 // A state lists the model so far, of which a part may be missing here.
                 StatementKind::Let(target, _) => {
                     trial.perform(statement).is_ok() && !matches!(trial.value(target.var), Some(Value::State(_)))
@@ -191,7 +241,13 @@ impl Env {
                 StatementKind::Solve { .. } => shared.awaiting.is_empty() && trial.perform(statement).is_ok(),
                 _ => false,
             };
-            if is_shared && streams(&trial) == streams(&shared) { shared = trial } else { rest.push(statement) }
+            // The first grouping to index a vector orders its levels, so none may overtake another.
+            let overtakes = !rest.is_empty() && !Arc::ptr_eq(&trial.levels, &shared.levels);
+            if is_shared && !overtakes && streams(&trial) == streams(&shared) {
+                shared = trial
+            } else {
+                rest.push(statement)
+            }
         }
         (shared, rest)
     }
@@ -215,7 +271,7 @@ impl Env {
         let (shared, body) = self.hoist(body);
         let inputs = (
             self.sources.iter().map(|source| &source.text).collect::<Vec<_>>(),
-            shared.files.iter().map(|(_, content)| content).collect::<Vec<_>>(),
+            shared.readings.iter().map(|reading| reading.content).collect::<Vec<_>>(),
         );
         let key = key((env!("CARGO_PKG_VERSION"), inputs, self.seed, self.options.json, &target.name));
         let study = Study { shared, name: &target.name, ranges, body, key, span };
@@ -236,7 +292,7 @@ impl Env {
             }
         };
         self.jobs += count;
-        let outcomes = study.rows(&wanted);
+        let outcomes = study.rows(&wanted, count);
         interrupt::check().at(span)?;
         let rows = self.report(&study, &wanted, outcomes.into_iter().flatten().collect()).at(span)?;
         if self.options.mode == Mode::Run {
