@@ -53,7 +53,7 @@ fn update() -> f64 {
     };
     let (members, residuals) = (random(1), random(2));
     seconds(|| {
-        let update = kirch::infer::enkbf::Update::new(residuals.clone()).unwrap();
+        let update = kirch::infer::enkbf::Update::new(residuals.clone(), &members).unwrap();
         update.apply(1.0, &mut Col::zeros(1000), &mut members.clone());
     })
 }

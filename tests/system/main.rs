@@ -3,6 +3,7 @@
 mod allocation;
 mod calibration;
 mod checkpoints;
+mod ensembles;
 mod exports;
 mod generated;
 mod groups;

@@ -1,23 +1,33 @@
 //! On a linear model the filter decouples along singular directions, so one decomposition serves every step.
 
+use super::rounding::require_representable;
+use super::singular::{Singular, orthonormal};
 use super::stopping::{Spectrum, never_met, no_signal};
-use super::{MOST_MEMBERS, Outcome, Settings, Stop, decomposition_failed, match_moments, too_small, white_members};
+use super::{MOST_MEMBERS, Outcome, Settings, Stop, can_match, match_moments, too_sharp, too_small, white_members};
 use crate::base::hash::substream;
 use crate::base::{Result, fault, limits};
 use crate::infer::curvature::{dense_transposed, map_columns};
-use crate::infer::{Linear, Model, Output, Purpose};
+use crate::infer::{Function, Linear, Model, Output, Purpose};
 use crate::simd::{fill_normal, seeded};
-use faer::{Col, ColRef, Mat};
+use faer::{Col, ColRef, Mat, MatRef};
 
 const MOST_FIXED_STEPS: usize = 1_000_000;
+/// Where the data narrow the prior by more than this, rounding needs care.
+const SHARP: f64 = 1e8;
+/// In units of the noise, how far rounding may move a member's predictions.
+const MOST_ROUNDING: f64 = 0.02;
+const MEMBERS_CHECKED: usize = 4;
+
+struct Decomposition {
+    /// The right singular vectors.
+    directions: Mat<f64>,
+    /// The left ones.
+    images: Mat<f64>,
+    spectrum: Spectrum,
+}
 
 /// The leading `rank` right singular vectors with their spectrum; exact when `rank` is full.
-fn decompose(
-    linear: &dyn Linear,
-    dimension: usize,
-    rank: usize,
-    residual: ColRef<f64>,
-) -> Result<(Mat<f64>, Spectrum)> {
+fn decompose(linear: &dyn Linear, dimension: usize, rank: usize, residual: ColRef<f64>) -> Result<Decomposition> {
     let observations = linear.observations();
     limits::within(
         dimension.max(observations) as f64 * rank as f64,
@@ -25,10 +35,10 @@ fn decompose(
         "numbers in the ensemble",
     )?;
     let (svd, basis) = if rank == dimension.min(observations) {
-        (dense_transposed(linear, dimension)?.transpose().thin_svd(), None)
+        (Singular::of(dense_transposed(linear, dimension)?.transpose())?, None)
     } else {
         let noise = |column: usize, values: &mut [f64]| fill_normal(&mut seeded(column as u64), values);
-        let basis = map_columns(|| linear.adjoint(), (observations, dimension, rank), noise)?.qr().compute_thin_Q();
+        let basis = orthonormal(map_columns(|| linear.adjoint(), (observations, dimension, rank), noise)?)?;
         let image_of = |basis: &Mat<f64>| {
             map_columns(
                 || linear.tangent(),
@@ -36,27 +46,25 @@ fn decompose(
                 |k, values| values.copy_from_slice(basis.col_as_slice(k)),
             )
         };
-        let images = image_of(&basis)?.qr().compute_thin_Q();
+        let images = orthonormal(image_of(&basis)?)?;
         let sharper = map_columns(
             || linear.adjoint(),
             (observations, dimension, rank),
             |k, values| values.copy_from_slice(images.col_as_slice(k)),
         )?;
         drop((images, basis));
-        let basis = sharper.qr().compute_thin_Q();
-        drop(sharper);
-        (image_of(&basis)?.thin_svd(), Some(basis))
+        let basis = orthonormal(sharper)?;
+        (Singular::of(image_of(&basis)?.as_ref())?, Some(basis))
     };
-    let svd = svd.map_err(decomposition_failed)?;
-    let gains: Vec<f64> =
-        svd.S().column_vector().iter().copied().take_while(|&gain| gain > 1e-14 * svd.S()[0]).collect();
-    let (left, right) = (svd.U().subcols(0, gains.len()), svd.V().subcols(0, gains.len()));
-    let signals = left.transpose() * residual;
-    let floor = (residual - left * &signals).squared_norm_l2();
-    Ok((
-        basis.map_or_else(|| right.to_owned(), |basis| basis * right),
-        Spectrum { gains, signals: signals.iter().copied().collect(), floor },
-    ))
+    let Singular { left: images, values: gains, right } = svd;
+    let signals = images.transpose() * residual;
+    let floor = (residual - &images * &signals).squared_norm_l2();
+    let directions = match basis {
+        Some(basis) => basis * right,
+        None => right,
+    };
+    let spectrum = Spectrum { gains, signals: signals.iter().copied().collect(), floor };
+    Ok(Decomposition { directions, images, spectrum })
 }
 
 /// The mean and the ensemble's sd along each direction.
@@ -119,8 +127,8 @@ pub fn run(model: &dyn Model, settings: &Settings, seed: u64) -> Result<Outcome>
         .members
         .map_or(if full <= 400 { full } else { settings.truncate.unwrap_or(0).max(100) }, |members| members - 1)
         .min(full);
-    let (directions, spectrum, time, threshold) = loop {
-        let (directions, mut spectrum) = decompose(&*linear, dimension, rank, residual)?;
+    let (Decomposition { directions, images, spectrum }, time, threshold) = loop {
+        let Decomposition { directions, images, mut spectrum } = decompose(&*linear, dimension, rank, residual)?;
         let mut data = residual.nrows();
         let mut complete = rank == full || spectrum.gains.len() < rank;
         if let Some(modes) = settings.truncate {
@@ -141,7 +149,7 @@ pub fn run(model: &dyn Model, settings: &Settings, seed: u64) -> Result<Outcome>
         let can_grow = settings.members.is_none() && 2 * rank < MOST_MEMBERS;
         match time {
             Some(time) if complete || last < if can_grow { 0.01 } else { 0.1 } => {
-                break (directions, spectrum, time, threshold);
+                break (Decomposition { directions, images, spectrum }, time, threshold);
             }
             None if complete || (settings.members.is_none() && rank >= 400) => {
                 return Err(never_met(spectrum.floor, threshold));
@@ -160,13 +168,60 @@ pub fn run(model: &dyn Model, settings: &Settings, seed: u64) -> Result<Outcome>
     let count = settings.members.unwrap_or_else(|| (20_000_000 / dimension).clamp(100, 1000).max(rank + 1));
     let mut offsets = white_members(dimension, count, substream(seed, "members"));
     let along = directions.transpose() * &offsets;
-    let matched = if dimension < count { along.clone() } else { match_moments(along.as_ref()) };
+    let matched = if can_match(dimension, count) { along.clone() } else { match_moments(along.as_ref()) };
+    let mut change = Mat::from_fn(means.len(), count, |mode, member| spreads[mode] * matched[(mode, member)]);
+    let narrowing = spectrum.gains.first().map_or(0.0, |gain| gain * time.sqrt());
     // A truncated model has no spread outside its modes.
-    let outside = f64::from(settings.truncate.is_none());
-    let change = Mat::from_fn(means.len(), count, |mode, member| {
-        spreads[mode] * matched[(mode, member)] - outside * along[(mode, member)]
-    });
-    let accumulate = if settings.truncate.is_none() { faer::Accum::Add } else { faer::Accum::Replace };
-    faer::linalg::matmul::matmul(&mut offsets, accumulate, directions, &change, 1.0, faer::Par::Seq);
-    Ok(Outcome { mean: directions * Col::from_fn(means.len(), |mode| means[mode]), offsets, time, residual_path: path })
+    if settings.truncate.is_some() || means.len() == dimension {
+        offsets.fill(0.0);
+    } else if narrowing > SHARP {
+        // What rounding leaves of the prior along the directions would outweigh the posterior, so it is taken off too.
+        add_product(&mut offsets, -1.0, directions, &along);
+        change -= directions.transpose() * &offsets;
+    } else {
+        change -= &along;
+    }
+    add_product(&mut offsets, 1.0, directions, &change);
+    let mean = directions * Col::from_fn(means.len(), |mode| means[mode]);
+
+    let outcome = Outcome { mean, offsets, time, residual_path: path };
+    if narrowing > SHARP {
+        require_representable(&mut *function, &outcome.mean, &outcome.offsets, time.sqrt())?;
+        for member in 0..count.min(MEMBERS_CHECKED) {
+            let position = |mode: usize| means[mode] + time.sqrt() * spreads[mode] * matched[(mode, member)];
+            let error = rounding_error(&mut *function, &outcome, member, position, &images, &spectrum);
+            if error.is_nan() || error > MOST_ROUNDING {
+                return Err(too_sharp(narrowing));
+            }
+        }
+    }
+    Ok(outcome)
+}
+
+/// How far the model's own residual at a member is, along the sharp directions, from where `position` should put it.
+fn rounding_error(
+    residual: &mut dyn Function,
+    outcome: &Outcome,
+    member: usize,
+    position: impl Fn(usize) -> f64,
+    images: &Mat<f64>,
+    spectrum: &Spectrum,
+) -> f64 {
+    let scale = outcome.time.sqrt();
+    let z = &outcome.mean + faer::Scale(scale) * outcome.offsets.col(member);
+    if !residual.call(&z.iter().copied().collect::<Vec<_>>()) {
+        return f64::INFINITY;
+    }
+    let seen = images.transpose() * ColRef::from_slice(residual.output(0));
+    let mut square = 0.0;
+    for (mode, gain) in spectrum.gains.iter().enumerate() {
+        if gain * scale > SHARP {
+            square += (spectrum.signals[mode] - gain * position(mode) - seen[mode]).powi(2);
+        }
+    }
+    square.sqrt()
+}
+
+fn add_product(sum: &mut Mat<f64>, weight: f64, left: MatRef<f64>, right: &Mat<f64>) {
+    faer::linalg::matmul::matmul(sum, faer::Accum::Add, left, right, weight, faer::Par::Seq);
 }

@@ -3,6 +3,8 @@
 
 mod linear;
 mod nonlinear;
+mod rounding;
+mod singular;
 mod stopping;
 
 pub use nonlinear::Update;
@@ -33,6 +35,8 @@ pub struct Settings {
 }
 
 pub const MOST_MEMBERS: usize = 5000;
+/// Matching the members' covariance costs the square of the unknowns for each member.
+const MOST_MATCHED_UNKNOWNS: usize = 1000;
 
 struct Outcome {
     mean: Col<f64>,
@@ -63,12 +67,16 @@ fn centre(members: &mut Mat<f64>) -> Col<f64> {
     mean
 }
 
-/// Standard normal members with mean zero and, if they are enough for that, exactly the identity as covariance.
+fn can_match(dimension: usize, count: usize) -> bool {
+    dimension < count && dimension <= MOST_MATCHED_UNKNOWNS
+}
+
+/// Standard normal members with mean zero and, where `can_match`, exactly the identity as covariance.
 fn white_members(dimension: usize, count: usize, seed: u64) -> Mat<f64> {
     let (mut members, mut random) = (Mat::zeros(dimension, count), seeded(seed));
     (0..count).for_each(|member| fill_normal(&mut random, members.col_as_slice_mut(member)));
     centre(&mut members);
-    if dimension < count { match_moments(members.as_ref()) } else { members }
+    if can_match(dimension, count) { match_moments(members.as_ref()) } else { members }
 }
 
 fn match_moments(centred: MatRef<f64>) -> Mat<f64> {
@@ -86,6 +94,12 @@ fn match_moments(centred: MatRef<f64>) -> Mat<f64> {
 fn too_small(members: usize) -> Fault {
     let hint = if 2 * members > MOST_MEMBERS { "use `exact()` or `hmc()`" } else { "raise `members`, or leave it out" };
     fault!("an ensemble of {members} members is too small: the data inform more directions than it spans").hint(hint)
+}
+
+fn too_sharp(ratio: f64) -> Fault {
+    let ratio = crate::base::text::digits(ratio, 2);
+    fault!("double precision cannot follow the data, which narrow the prior by a factor of {ratio}")
+        .hint("centre the covariates, drop one that repeats others, or narrow the priors")
 }
 
 fn decomposition_failed<E>(_: E) -> Fault {
