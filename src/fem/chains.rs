@@ -1,6 +1,6 @@
 //! Elimination along the insides of edges, sixteen runs at a time.
 
-use super::forms::Field;
+use super::forms::{Field, ends};
 use crate::mesh::Network;
 use crate::simd::{LANES, Lane, Row};
 use pulp::Simd;
@@ -35,6 +35,23 @@ pub fn eliminate_chains<S: Simd>(
     conductance: &mut [f64],
     leak: &mut [f64],
 ) -> bool {
+    if operator.diffusion.is_cellwise() {
+        eliminate::<S, true>(simd, network, operator, couplings, factor, conductance, leak)
+    } else {
+        eliminate::<S, false>(simd, network, operator, couplings, factor, conductance, leak)
+    }
+}
+
+#[inline(always)]
+fn eliminate<S: Simd, const CELLWISE: bool>(
+    simd: S,
+    network: &Network,
+    operator: &Operator,
+    couplings: &[u32],
+    factor: &mut [f64],
+    conductance: &mut [f64],
+    leak: &mut [f64],
+) -> bool {
     let &Operator { diffusion, reaction, diagonal, scale, shift } = operator;
     let (one, scales, shifts) = (Row::splat(simd, 1.0), Row::splat(simd, scale), Row::splat(simd, shift));
     let (of_panels, of_links) = couplings.split_at(network.panels.len() * LANES);
@@ -46,7 +63,7 @@ pub fn eliminate_chains<S: Simd>(
             (diffusion.row(simd, panel.start), reaction.row(simd, panel.start).mul_add(scales, shifts));
         let c_before = reaction.beside(simd, panel, 0).mul_add(scales, shifts);
         let (mut to_start, [mut start_leak, mut carried_leak]) =
-            element(stiff, sixth, [diffusion.beside(simd, panel, 0), a], [c_before, c]);
+            element(stiff, sixth, ends(CELLWISE, diffusion.beside(simd, panel, 0), a), [c_before, c]);
         let (a_after, c_after) = (diffusion.beside(simd, panel, 1), reaction.beside(simd, panel, 1));
         let stored = &mut factor[STORED * panel.start..][..STORED * panel.rows * LANES];
         for (row, stored) in stored.as_chunks_mut::<{ STORED * LANES }>().0.iter_mut().enumerate() {
@@ -57,7 +74,7 @@ pub fn eliminate_chains<S: Simd>(
                 (a_after, c_after)
             };
             let c_next = c_next.mul_add(scales, shifts);
-            let (to_next, [near_leak, far_leak]) = element(stiff, sixth, [a, a_next], [c, c_next]);
+            let (to_next, [near_leak, far_leak]) = element(stiff, sixth, ends(CELLWISE, a, a_next), [c, c_next]);
             let own_leak = diagonal.row(simd, at).mul_add(scales, near_leak) + carried_leak;
             let pivot = (to_start + to_next) + own_leak;
             let inverse = one / pivot;
@@ -77,10 +94,10 @@ pub fn eliminate_chains<S: Simd>(
         }
     }
     for (link, &coupling) in network.links.iter().zip(of_links) {
-        let [near, far] = reaction.at(&link.nodes, &link.slots);
+        let [near, far] = reaction.on_link(link);
         let c = [scale * near + shift, scale * far + shift];
         let (between, leaks) =
-            element(0.5 * scale / link.length, link.length * (1.0 / 6.0), diffusion.at(&link.nodes, &link.slots), c);
+            element(0.5 * scale / link.length, link.length * (1.0 / 6.0), diffusion.on_link(link), c);
         conductance[coupling as usize] += between;
         leak[link.nodes[0] as usize - network.first_joint] += leaks[0];
         leak[link.nodes[1] as usize - network.first_joint] += leaks[1];

@@ -67,7 +67,8 @@ impl Factor {
         scratch: &mut Scratch,
     ) -> Result<(), Breakdown> {
         let (schedule, nodes) = (space.schedule(), space.mesh.nodes);
-        let (diffusion, reaction) = (Field::new(operator.diffusion, nodes), Field::new(operator.reaction, nodes));
+        let (diffusion, reaction) =
+            (Field::new(operator.diffusion, &space.mesh), Field::new(operator.reaction, &space.mesh));
         let Joints { conductance, leak, .. } = &mut self.joints;
         conductance.fill(0.0);
         match operator.diagonal.get(schedule.first_joint..nodes) {
@@ -76,7 +77,7 @@ impl Factor {
         }
         match &space.mesh.cells {
             Cells::Network(network) => {
-                let diagonal = Field::new(operator.diagonal, nodes);
+                let diagonal = Field::new(operator.diagonal, &space.mesh);
                 let operator = chains::Operator { diffusion, reaction, diagonal, scale, shift };
                 if !dispatch!(eliminate_chains(
                     network,
@@ -91,8 +92,8 @@ impl Factor {
             }
             Cells::Plane(plane) => {
                 for (cell, sides) in plane.cells().zip(schedule.couplings.as_chunks::<3>().0) {
-                    let (nodes, [a, b, c]) = (cell.nodes, diffusion.at(cell.nodes, cell.nodes));
-                    let reaction = reaction.at(nodes, nodes).map(|value| scale * value + shift);
+                    let (nodes, [a, b, c]) = (cell.nodes, diffusion.on_cell(&cell));
+                    let reaction = reaction.on_cell(&cell).map(|value| scale * value + shift);
                     let leaks = Form::Mass.on_cell(&cell, reaction, [1.0; 3]);
                     for (k, next, opposite) in [(0, 1, 2), (1, 2, 0), (2, 0, 1)] {
                         let mass =

@@ -1,7 +1,7 @@
 //! The weak forms as products of two fields, tested against every basis function.
 
 use super::Space;
-use crate::mesh::{Cell, Cells, Network, Panel};
+use crate::mesh::{Cell, Cells, Link, Mesh, Network, Panel};
 use crate::simd::{LANES, Lane, Row, dispatch};
 use pulp::Simd;
 
@@ -41,7 +41,10 @@ impl Form {
         let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
         let (f_sum, g_sum) = (dot(f, [1.0; 3]), dot(g, [1.0; 3]));
         let f_mean = f_sum * (1.0 / 3.0);
-        let flows = [dot(cell.stiffness[0], g), dot(cell.stiffness[1], g), dot(cell.stiffness[2], g)];
+        // From differences, so that a constant gives exactly zero under any coefficient.
+        let along = |from: usize, to: usize| cell.stiffness[from][to] * (g[to] - g[from]);
+        let sides = [along(0, 1), along(1, 2), along(2, 0)];
+        let flows = [sides[0] - sides[2], sides[1] - sides[0], sides[2] - sides[1]];
         match self {
             Self::Mass => {
                 let shared = f_sum * g_sum + dot(f, g);
@@ -50,7 +53,43 @@ impl Form {
                 [corner(0), corner(1), corner(2)]
             }
             Self::Stiffness => [flows[0] * f_mean, flows[1] * f_mean, flows[2] * f_mean],
-            Self::Pairing => [dot(f, flows) * (1.0 / 3.0); 3],
+            Self::Pairing => [dot([f[0] - f[1], f[1] - f[2], f[2] - f[0]], sides) * (1.0 / 3.0); 3],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Nodal,
+    Broken,
+    Cellwise,
+}
+
+impl Layout {
+    fn of(len: usize, mesh: &Mesh) -> Self {
+        match len {
+            _ if len > mesh.broken_len() => Self::Cellwise,
+            _ if len > mesh.nodes => Self::Broken,
+            _ => Self::Nodal,
+        }
+    }
+
+    /// The entry that holds the value at a corner.
+    #[inline(always)]
+    fn of_corner(self, cell: &Cell, corner: usize) -> u32 {
+        match self {
+            Self::Nodal => cell.nodes[corner],
+            Self::Broken => cell.slots[corner],
+            Self::Cellwise => cell.entry,
+        }
+    }
+
+    #[inline(always)]
+    fn of_link(self, link: &Link) -> [u32; 2] {
+        match self {
+            Self::Nodal => link.nodes,
+            Self::Broken => link.slots,
+            Self::Cellwise => [link.slots[0]; 2],
         }
     }
 }
@@ -59,23 +98,37 @@ impl Form {
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
     values: &'a [f64],
-    broken: bool,
+    layout: Layout,
 }
 
 impl<'a> Field<'a> {
-    pub fn new(values: &'a [f64], nodes: usize) -> Self {
-        Self { values, broken: values.len() > nodes }
+    pub fn new(values: &'a [f64], mesh: &Mesh) -> Self {
+        Self { values, layout: Layout::of(values.len(), mesh) }
     }
 
     #[inline(always)]
-    pub fn at<const N: usize>(self, nodes: &[u32], slots: &[u32]) -> [f64; N] {
-        let mut corners = [self.values[0]; N];
+    pub fn is_cellwise(self) -> bool {
+        self.layout == Layout::Cellwise
+    }
+
+    #[inline(always)]
+    pub fn on_cell(self, cell: &Cell) -> [f64; 3] {
+        let mut corners = [self.values[0]; 3];
         if self.values.len() > 1 {
-            for (corner, &entry) in corners.iter_mut().zip(if self.broken { slots } else { nodes }) {
-                *corner = self.values[entry as usize];
+            for (corner, value) in corners[..cell.nodes.len()].iter_mut().enumerate() {
+                *value = self.values[self.layout.of_corner(cell, corner) as usize];
             }
         }
         corners
+    }
+
+    #[inline(always)]
+    pub fn on_link(self, link: &Link) -> [f64; 2] {
+        if let [value] = self.values {
+            return [*value; 2];
+        }
+        let [near, far] = self.layout.of_link(link);
+        [self.values[near as usize], self.values[far as usize]]
     }
 
     #[inline(always)]
@@ -86,16 +139,24 @@ impl<'a> Field<'a> {
     /// The values at the joints before (0) or after (1) a panel's runs.
     #[inline(always)]
     pub fn beside<S: Simd>(self, simd: S, panel: &Panel, side: usize) -> Row<S> {
-        let entries = if self.broken { &panel.slots[side] } else { &panel.nodes[side] };
+        let entries = if self.layout == Layout::Nodal { &panel.nodes[side] } else { &panel.slots[side] };
         if let [value] = self.values { Row::splat(simd, *value) } else { Row::gather(simd, self.values, entries) }
     }
 }
 
+/// The values at an element's ends, given those stored at them. A cellwise field has the element's at its start.
+#[inline(always)]
+pub(super) fn ends<T: Copy>(is_cellwise: bool, start: T, end: T) -> [T; 2] {
+    if is_cellwise { [start, start] } else { [start, end] }
+}
+
 impl Space {
-    /// The length of `out` picks the layout of the test functions: nodal or broken.
+    /// The length of `out` picks the layout of the test functions. Only `Stiffness` takes a cellwise `f`, and only
+    /// `Pairing` gives a cellwise result.
     pub fn apply(&self, form: Form, f: &[f64], g: &[f64], out: &mut [f64]) {
-        let (f, g) = (Field::new(f, self.mesh.nodes), Field::new(g, self.mesh.nodes));
-        dispatch!(apply(form, &self.mesh.cells, f, g, out))
+        let f = Field::new(f, &self.mesh);
+        let g = Field::new(g, &self.mesh);
+        dispatch!(apply(form, &self.mesh, f, g, out))
     }
 
     /// The entries (row, column, value) of the form as a matrix that acts on its argument number `free`,
@@ -108,21 +169,22 @@ impl Space {
         out_len: usize,
         mut emit: impl FnMut(u32, u32, f64),
     ) {
-        let (nodes, fixed) = (self.mesh.nodes, Field::new(fixed, self.mesh.nodes));
+        let fixed = Field::new(fixed, &self.mesh);
+        let rows = Layout::of(out_len, &self.mesh);
+        let columns = Layout::of(free_len, &self.mesh);
         self.mesh.for_each_cell(
             #[inline(always)]
             |cell| {
-                let known = fixed.at(cell.nodes, cell.slots);
-                let entries = |len: usize| if len > nodes { cell.slots } else { cell.nodes };
-                for (corner, &column) in entries(free_len).iter().enumerate() {
+                let known = fixed.on_cell(cell);
+                for corner in 0..cell.nodes.len() {
+                    let column = if free_len == 1 { 0 } else { columns.of_corner(cell, corner) };
                     let mut unit = [0.0; 3];
                     unit[corner] = 1.0;
                     let local =
                         if free == 0 { form.on_cell(cell, unit, known) } else { form.on_cell(cell, known, unit) };
-                    entries(out_len)
-                        .iter()
-                        .zip(local)
-                        .for_each(|(&row, value)| emit(row, if free_len == 1 { 0 } else { column }, value));
+                    for (tested, &value) in local[..cell.nodes.len()].iter().enumerate() {
+                        emit(rows.of_corner(cell, tested), column, value);
+                    }
                 }
             },
         );
@@ -130,63 +192,97 @@ impl Space {
 }
 
 #[inline(always)]
-fn apply<S: Simd>(simd: S, form: Form, cells: &Cells, f: Field, g: Field, out: &mut [f64]) {
-    // A constant form in each call lets the compiler drop the choice from the loops.
-    match form {
-        Form::Mass => apply_constant(simd, Form::Mass, cells, f, g, out),
-        Form::Stiffness => apply_constant(simd, Form::Stiffness, cells, f, g, out),
-        Form::Pairing => apply_constant(simd, Form::Pairing, cells, f, g, out),
+fn apply<S: Simd>(simd: S, form: Form, mesh: &Mesh, f: Field, g: Field, out: &mut [f64]) {
+    // Constants in each call let the compiler drop the choices from the loops.
+    match (form, f.is_cellwise() || out.len() > mesh.broken_len()) {
+        (Form::Mass, _) => apply_constant::<S, false>(simd, Form::Mass, mesh, f, g, out),
+        (Form::Stiffness, false) => apply_constant::<S, false>(simd, Form::Stiffness, mesh, f, g, out),
+        (Form::Stiffness, true) => apply_constant::<S, true>(simd, Form::Stiffness, mesh, f, g, out),
+        (Form::Pairing, false) => apply_constant::<S, false>(simd, Form::Pairing, mesh, f, g, out),
+        (Form::Pairing, true) => apply_constant::<S, true>(simd, Form::Pairing, mesh, f, g, out),
     }
 }
 
 #[inline(always)]
-fn apply_constant<S: Simd>(simd: S, form: Form, cells: &Cells, f: Field, g: Field, out: &mut [f64]) {
-    match cells {
-        Cells::Network(network) => sweep(simd, form, network, f, g, out),
+fn apply_constant<S: Simd, const CELLWISE: bool>(
+    simd: S,
+    form: Form,
+    mesh: &Mesh,
+    f: Field,
+    g: Field,
+    out: &mut [f64],
+) {
+    let tests = Layout::of(out.len(), mesh);
+    match &mesh.cells {
+        Cells::Network(network) => sweep::<S, CELLWISE>(simd, form, network, [f, g], tests, out),
         Cells::Plane(plane) => {
             out.fill(0.0);
             for cell in plane.cells() {
-                let local = form.on_cell(&cell, f.at(cell.nodes, cell.nodes), g.at(cell.nodes, cell.nodes));
-                for (&node, value) in cell.nodes.iter().zip(local) {
-                    out[node as usize] += value;
+                let local = form.on_cell(&cell, f.on_cell(&cell), g.on_cell(&cell));
+                for (corner, value) in local.into_iter().enumerate() {
+                    out[tests.of_corner(&cell, corner) as usize] += value;
                 }
             }
         }
     }
 }
 
+/// What a segment adds to the entries at its ends, which for a cellwise result is all at its start.
 #[inline(always)]
-fn sweep<S: Simd>(simd: S, form: Form, network: &Network, f: Field, g: Field, out: &mut [f64]) {
-    let broken = out.len() > network.nodes;
+fn shares<S: Simd, const CELLWISE: bool>(
+    simd: S,
+    form: Form,
+    [h, inverse_h]: [Row<S>; 2],
+    [f_start, f_end]: [Row<S>; 2],
+    g: [Row<S>; 2],
+) -> [Row<S>; 2] {
+    let [start, end] = form.on_segment(h, inverse_h, ends(CELLWISE && form == Form::Stiffness, f_start, f_end), g);
+    if CELLWISE && form == Form::Pairing { [start + end, Row::splat(simd, 0.0)] } else { [start, end] }
+}
+
+#[inline(always)]
+fn sweep<S: Simd, const CELLWISE: bool>(
+    simd: S,
+    form: Form,
+    network: &Network,
+    [f, g]: [Field; 2],
+    tests: Layout,
+    out: &mut [f64],
+) {
     out[network.first_joint..].fill(0.0);
     for panel in &network.panels {
-        let (h, inverse_h) = (Row::new(simd, panel.h), Row::new(simd, panel.inverse_h));
-        let ends = if broken { &panel.slots } else { &panel.nodes };
+        let h = [Row::new(simd, panel.h), Row::new(simd, panel.inverse_h)];
+        let joints = if tests == Layout::Nodal { &panel.nodes } else { &panel.slots };
         let (mut f_here, mut g_here) = (f.row(simd, panel.start), g.row(simd, panel.start));
-        let [before, mut carried] =
-            form.on_segment(h, inverse_h, [f.beside(simd, panel, 0), f_here], [g.beside(simd, panel, 0), g_here]);
-        before.scatter_add(out, &ends[0]);
+        let [before, mut carried] = shares::<S, CELLWISE>(
+            simd,
+            form,
+            h,
+            [f.beside(simd, panel, 0), f_here],
+            [g.beside(simd, panel, 0), g_here],
+        );
+        before.scatter_add(out, &joints[0]);
         let last = panel.start + (panel.rows - 1) * LANES;
         for at in (panel.start..last).step_by(LANES) {
             let (f_next, g_next) = (f.row(simd, at + LANES), g.row(simd, at + LANES));
-            let [here, next] = form.on_segment(h, inverse_h, [f_here, f_next], [g_here, g_next]);
+            let [here, next] = shares::<S, CELLWISE>(simd, form, h, [f_here, f_next], [g_here, g_next]);
             (carried + here).store(out, at);
             (carried, f_here, g_here) = (next, f_next, g_next);
         }
-        let [here, after] =
-            form.on_segment(h, inverse_h, [f_here, f.beside(simd, panel, 1)], [g_here, g.beside(simd, panel, 1)]);
+        let [here, after] = shares::<S, CELLWISE>(
+            simd,
+            form,
+            h,
+            [f_here, f.beside(simd, panel, 1)],
+            [g_here, g.beside(simd, panel, 1)],
+        );
         (carried + here).store(out, last);
-        after.scatter_add(out, &ends[1]);
+        after.scatter_add(out, &joints[1]);
     }
     for link in &network.links {
-        let local = form.on_segment(
-            link.length,
-            1.0 / link.length,
-            f.at(&link.nodes, &link.slots),
-            g.at(&link.nodes, &link.slots),
-        );
-        let ends = if broken { link.slots } else { link.nodes };
-        out[ends[0] as usize] += local[0];
-        out[ends[1] as usize] += local[1];
+        let local = form.on_segment(link.length, 1.0 / link.length, f.on_link(link), g.on_link(link));
+        let [near, far] = tests.of_link(link);
+        out[near as usize] += local[0];
+        out[far as usize] += local[1];
     }
 }

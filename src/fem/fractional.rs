@@ -31,7 +31,7 @@ impl Fraction {
         let (factors, scratch, state) =
             (vec![Factor::new(&space)], Scratch::new(&space), Buffer::zeros(space.mesh.nodes));
         let (terms, adjoint, product) =
-            (Vec::with_capacity(128), state.clone(), Buffer::zeros(space.mesh.broken_len()));
+            (Vec::with_capacity(128), state.clone(), Buffer::zeros(space.mesh.cellwise_len()));
         Self { space, ladder, terms, factors, kept: false, scratch, state, adjoint, product }
     }
 

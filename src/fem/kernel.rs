@@ -1,16 +1,22 @@
 //! The joints that remain after peeling, by faer's supernodal Cholesky.
+//!
+//! That subtracts, and its rounding acts as a stray leak of about 1e-16 of each row's conductances. Where the true leaks
+//! are too weak to drown it, the factor is computed again by `careful`.
 
-use super::Breakdown;
+use super::{Breakdown, careful};
 use crate::sparse::ordering::minimum_degree_ranks;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::sparse::linalg::SupernodalThreshold;
-use faer::sparse::linalg::cholesky::supernodal::SupernodalLltRef;
+use faer::sparse::linalg::cholesky::supernodal::{SupernodalLltRef, SymbolicSupernodalCholesky};
 use faer::sparse::linalg::cholesky::{
     CholeskySymbolicParams, LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering,
     factorize_symbolic_cholesky,
 };
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMat};
 use faer::{Conj, MatMut, Par, Side};
+
+/// The relative error that rounding may leave in a solution.
+const TOLERANCE: f64 = 1e-9;
 
 pub struct Kernel {
     /// In the order of elimination, which saves faer a permutation in every call.
@@ -24,6 +30,7 @@ pub struct Kernel {
 pub struct Scratch {
     entries: Vec<f64>,
     values: Vec<f64>,
+    work: Vec<f64>,
     stack: MemBuffer,
 }
 
@@ -35,7 +42,12 @@ impl Scratch {
         });
         let (entries, values) =
             kernel.map_or((0, 0), |kernel| (kernel.conductance_of_entry.len(), kernel.members.len()));
-        Self { entries: vec![0.0; entries], values: vec![0.0; values], stack: MemBuffer::new(need) }
+        Self {
+            entries: vec![0.0; entries],
+            values: vec![0.0; values],
+            work: vec![0.0; values],
+            stack: MemBuffer::new(need),
+        }
     }
 }
 
@@ -98,13 +110,15 @@ impl Kernel {
         scratch: &mut Scratch,
     ) -> Result<(), Breakdown> {
         let (starts, rows) = (self.pattern.col_ptr(), self.pattern.row_idx());
-        scratch.values.iter_mut().zip(&self.members).for_each(|(diagonal, &joint)| *diagonal = leak[joint as usize]);
+        self.gather(leak, &mut scratch.values);
+        let mut all_conductances = 0.0;
         for (column, span) in starts.windows(2).enumerate() {
             let mut diagonal = scratch.values[column];
             for at in span[0] as usize + 1..span[1] as usize {
                 let between = conductance[self.conductance_of_entry[at] as usize];
                 (scratch.entries[at], diagonal) = (-between, diagonal + between);
                 scratch.values[rows[at] as usize] += between;
+                all_conductances += between.abs();
             }
             scratch.entries[span[0] as usize] = diagonal;
         }
@@ -119,11 +133,32 @@ impl Kernel {
             stack,
             Default::default(),
         );
-        outcome.map(drop).map_err(|_| Breakdown::NotPositiveDefinite)
+        if outcome.is_ok() && self.is_accurate(factor, leak, all_conductances, scratch) {
+            return Ok(());
+        }
+        self.gather(leak, &mut scratch.values);
+        let matrix = SparseColMatRef::new(self.pattern.as_ref(), &scratch.entries);
+        careful::factorise(self.supernodes(), matrix, &mut scratch.values, factor, &mut scratch.work)
     }
 
-    pub fn solve(&self, factor: &[f64], values: &mut [f64], scratch: &mut Scratch) {
-        scratch.values.iter_mut().zip(&self.members).for_each(|(own, &joint)| *own = values[joint as usize]);
+    fn is_accurate(&self, factor: &[f64], leak: &[f64], all_conductances: f64, scratch: &mut Scratch) -> bool {
+        let least_root = self.roots_of_pivots(factor).fold(f64::INFINITY, f64::min);
+        if f64::EPSILON * all_conductances <= TOLERANCE * least_root * least_root {
+            return true;
+        }
+        // That bound is cheap but often too strict. The solution for the leaks is one, so it shows the error itself.
+        self.gather(leak, &mut scratch.values);
+        self.solve_gathered(factor, scratch);
+        scratch.values.iter().all(|value| (value - 1.0).abs() <= TOLERANCE)
+    }
+
+    fn gather(&self, of_joints: &[f64], of_members: &mut [f64]) {
+        for (own, &joint) in of_members.iter_mut().zip(&self.members) {
+            *own = of_joints[joint as usize];
+        }
+    }
+
+    fn solve_gathered(&self, factor: &[f64], scratch: &mut Scratch) {
         let column = MatMut::from_column_major_slice_mut(&mut scratch.values, self.members.len(), 1);
         LltRef::new(&self.symbolic, factor).solve_in_place_with_conj(
             Conj::No,
@@ -131,12 +166,27 @@ impl Kernel {
             Par::Seq,
             MemStack::new(&mut scratch.stack),
         );
+    }
+
+    pub fn solve(&self, factor: &[f64], values: &mut [f64], scratch: &mut Scratch) {
+        self.gather(values, &mut scratch.values);
+        self.solve_gathered(factor, scratch);
         scratch.values.iter().zip(&self.members).for_each(|(own, &joint)| values[joint as usize] = *own);
     }
 
-    pub fn log_determinant(&self, factor: &[f64]) -> f64 {
+    fn supernodes(&self) -> &SymbolicSupernodalCholesky<u32> {
         let SymbolicCholeskyRaw::Supernodal(symbolic) = self.symbolic.raw() else { unreachable!("it is forced") };
-        let blocks = (0..symbolic.n_supernodes()).map(|at| SupernodalLltRef::new(symbolic, factor).supernode(at).val());
-        2.0 * blocks.map(|block| (0..block.ncols()).map(|k| block[(k, k)].ln()).sum::<f64>()).sum::<f64>()
+        symbolic
+    }
+
+    fn roots_of_pivots<'a>(&'a self, factor: &'a [f64]) -> impl Iterator<Item = f64> {
+        let symbolic = self.supernodes();
+        let factor = SupernodalLltRef::new(symbolic, factor);
+        let blocks = (0..symbolic.n_supernodes()).map(move |at| factor.supernode(at).val());
+        blocks.flat_map(|block| (0..block.ncols()).map(move |k| block[(k, k)]))
+    }
+
+    pub fn log_determinant(&self, factor: &[f64]) -> f64 {
+        2.0 * self.roots_of_pivots(factor).map(f64::ln).sum::<f64>()
     }
 }

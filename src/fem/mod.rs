@@ -1,5 +1,6 @@
 //! Continuous P1 finite elements for `-div(a grad p) + c p`. Slices in, slices out.
 
+mod careful;
 mod chains;
 pub mod eigen;
 mod factor;
@@ -12,8 +13,12 @@ pub use factor::{Breakdown, Coefficients, Factor, Scratch};
 pub use forms::Form;
 pub use fractional::{Fraction, Shifted};
 
+use crate::base::Result;
 use crate::mesh::Mesh;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+/// The refinement of a mesh up to this size is kept, since a study asks for it in every combination.
+const MOST_NODES_WITH_KEPT_REFINEMENT: usize = 20_000;
 
 /// A mesh, with what every solve on it shares.
 pub struct Space {
@@ -21,11 +26,30 @@ pub struct Space {
     schedule: OnceLock<joints::Schedule>,
     lumped: OnceLock<Vec<f64>>,
     stiffness_bound: OnceLock<f64>,
+    refined: OnceLock<Arc<Space>>,
 }
 
 impl Space {
     pub fn new(mesh: Mesh) -> Self {
-        Self { mesh, schedule: OnceLock::new(), lumped: OnceLock::new(), stiffness_bound: OnceLock::new() }
+        Self {
+            mesh,
+            schedule: OnceLock::new(),
+            lumped: OnceLock::new(),
+            stiffness_bound: OnceLock::new(),
+            refined: OnceLock::new(),
+        }
+    }
+
+    /// With every element split once.
+    pub fn refined(&self) -> Result<Arc<Self>> {
+        if let Some(kept) = self.refined.get() {
+            return Ok(kept.clone());
+        }
+        let refined = Arc::new(Self::new(self.mesh.refined()?));
+        if self.mesh.nodes <= MOST_NODES_WITH_KEPT_REFINEMENT {
+            self.refined.get_or_init(|| refined.clone());
+        }
+        Ok(refined)
     }
 
     fn schedule(&self) -> &joints::Schedule {

@@ -68,7 +68,7 @@ fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
 fn solves_and_products_match_dense_algebra() {
     for space in spaces() {
         let (nodes, broken) = (space.mesh.nodes, space.mesh.broken_len());
-        for (a_len, c_len) in [(broken, nodes), (1, broken), (nodes, 1)] {
+        for (a_len, c_len) in [(broken, nodes), (1, broken), (nodes, 1), (space.mesh.cellwise_len(), nodes)] {
             let (a, c, diagonal, mut load) =
                 (positive(a_len, 1), positive(c_len, 2), positive(nodes, 3), positive(nodes, 4));
             let (mut product, column) = (vec![0.0; nodes], faer::ColRef::from_slice(&load));
@@ -115,6 +115,20 @@ fn a_tiny_edge_loses_no_digits() {
     )
     .unwrap();
     assert_close(&found, &vec![1e3; found.len()], 1e-13);
+}
+
+#[test]
+fn the_kernel_loses_no_digits_to_a_weak_reaction() {
+    let square = Plane::of_region(Region::Rectangle { width: 1.0, height: 1.0 }, 0.02).unwrap();
+    for space in [Space::new(Mesh::of_plane(square)), random_network(9, 60, 900, 1.0)] {
+        assert!(space.schedule().kernel_size() > 20);
+        let diffusion = positive(space.mesh.nodes, 8);
+        for reaction in [1e-5, 1e-9, 1e-13, 1e-30] {
+            let operator = Coefficients { diffusion: &diffusion, reaction: &[reaction], diagonal: &[0.0], fixed: &[] };
+            let (found, _) = solve(&space, operator, space.lumped()).unwrap();
+            assert_close(&found, &vec![1.0 / reaction; found.len()], 2e-9);
+        }
+    }
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn solve_rules() {
     for space in [random_network(1, 5, 3, 0.12), plane].map(Arc::new) {
         let (nodes, broken) = (space.mesh.nodes, space.mesh.broken_len());
         let on = Factorise { space: space.clone(), fixed: [space.mesh.vertex_node(0)].into() };
-        for lens in [[broken, nodes], [1, broken], [nodes, 1]] {
+        for lens in [[broken, nodes], [1, broken], [nodes, 1], [space.mesh.cellwise_len(), 1]] {
             let len = lens[0] + lens[1] + 2 * nodes;
             let parts = |z: &Term| {
                 let coefficients = [z.slice(0, lens[0]), z.slice(lens[0], lens[1]), z.slice(len - 2 * nodes, nodes)]

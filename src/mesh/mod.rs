@@ -2,14 +2,16 @@
 //!
 //! A field is stored in one of three layouts, told apart by length: one number for all nodes; a value at each
 //! node; or *broken*, the nodal values followed by a value at each end of each edge, for fields that jump at
-//! vertices.
+//! vertices. A diffusion coefficient may also be *cellwise*, with a value for each element, at its `entry`.
 
 mod layout;
 mod network;
 mod plane;
+mod refine;
 
 pub use network::{Link, Network, Panel};
-pub use plane::{Plane, Region};
+pub use plane::{Plane, Region, Side};
+pub use refine::Middles;
 
 use crate::base::hash::{Key, key};
 use crate::base::{Result, fault, text};
@@ -32,14 +34,28 @@ pub struct Cell<'a> {
     pub nodes: &'a [u32],
     /// Where a broken field keeps the values of these corners.
     pub slots: &'a [u32],
+    /// Where a cellwise field keeps its value. On a network that is the first slot, so it lies as the panels do.
+    pub entry: u32,
     pub measure: f64,
     /// The integrals of products of the corners' gradients.
     pub stiffness: [[f64; 3]; 3],
 }
 
+impl Cell<'_> {
+    /// A segment's length, or the side of the square that a triangle is half of.
+    pub fn size(&self) -> f64 {
+        if self.nodes.len() == 2 { self.measure } else { (2.0 * self.measure).sqrt() }
+    }
+}
+
 impl Mesh {
     pub fn of_graph(graph: Arc<Graph>, h: f64) -> Result<Self> {
-        let network = Network::new(graph, h)?;
+        Self::of_split_graph(graph, h, 0)
+    }
+
+    /// The mesh of `of_graph`, refined `splits` times.
+    pub fn of_split_graph(graph: Arc<Graph>, h: f64, splits: u32) -> Result<Self> {
+        let network = Network::new(graph, h, splits)?;
         Ok(Self {
             key: key((network.graph.key, &network.first_node)),
             nodes: network.nodes,
@@ -68,6 +84,11 @@ impl Mesh {
         self.nodes + self.network().map_or(0, |network| 2 * network.graph.edges.len())
     }
 
+    /// Longer than every other layout, which tells it from them; some entries belong to no element.
+    pub fn cellwise_len(&self) -> usize {
+        self.broken_len() + self.plane().map_or(1, |plane| plane.triangles.len())
+    }
+
     pub fn for_each_cell(&self, mut visit: impl FnMut(&Cell)) {
         match &self.cells {
             Cells::Network(network) => network.for_each_element(|_, Link { nodes, slots, length }| {
@@ -75,6 +96,7 @@ impl Mesh {
                 visit(&Cell {
                     nodes: &nodes,
                     slots: &slots,
+                    entry: slots[0],
                     measure: length,
                     stiffness: [[g, -g, 0.0], [-g, g, 0.0], [0.0; 3]],
                 })

@@ -13,6 +13,8 @@ use std::sync::Arc;
 pub struct Network {
     pub graph: Arc<Graph>,
     pub h: f64,
+    /// How often the elements that `h` gives have been split in two.
+    pub splits: u32,
     pub nodes: usize,
     pub first_joint: usize,
     pub panels: Vec<Panel>,
@@ -44,7 +46,7 @@ pub struct Link {
 const UNNUMBERED: u32 = u32::MAX;
 
 impl Network {
-    pub(super) fn new(graph: Arc<Graph>, h: f64) -> Result<Self> {
+    pub(super) fn new(graph: Arc<Graph>, h: f64, splits: u32) -> Result<Self> {
         if let Some(lone) = (0..graph.vertices.len()).find(|&vertex| graph.incident(vertex as u32).is_empty()) {
             let hint = "join it to the rest, or leave it out with `keep_components(G, 1)`";
             return fault!("vertex `{}` has no edge, so no field can have a value there", graph.vertex_label(lone))
@@ -53,7 +55,8 @@ impl Network {
         }
         // The slack keeps a length that is a whole multiple of h, but for rounding, from gaining an element.
         let elements = |edge: &crate::graph::Edge| {
-            (edge.length / h * (1.0 - 1e-10)).ceil().max(if edge.ends[0] == edge.ends[1] { 3.0 } else { 1.0 })
+            let fewest = if edge.ends[0] == edge.ends[1] { 3.0 } else { 1.0 };
+            (edge.length / h * (1.0 - 1e-10)).ceil().max(fewest) * f64::from(splits).exp2()
         };
         let total = graph.edges.iter().map(|edge| elements(edge) - 1.0).sum::<f64>() + graph.vertices.len() as f64;
         let hint = || {
@@ -65,8 +68,17 @@ impl Network {
         let mut first_node = vec![0];
         interiors.iter().for_each(|interior| first_node.push(first_node[first_node.len() - 1] + interior + 2));
         let edge_nodes = vec![UNNUMBERED; first_node[interiors.len()]];
-        let mut network =
-            Self { graph, h, nodes, first_joint: 0, panels: Vec::new(), links: Vec::new(), first_node, edge_nodes };
+        let mut network = Self {
+            graph,
+            h,
+            splits,
+            nodes,
+            first_joint: 0,
+            panels: Vec::new(),
+            links: Vec::new(),
+            first_node,
+            edge_nodes,
+        };
         network.number_nodes(&cut_into_panels(&interiors));
         Ok(network)
     }
@@ -140,11 +152,17 @@ impl Network {
 
     /// The element around a place, and the share of it that lies before the place.
     pub fn element_at(&self, edge: u32, along: f64) -> (Link, f64) {
+        let (index, share) = self.index_at(edge, along);
+        (self.element(edge as usize, index), share)
+    }
+
+    /// As `element_at`, with the element's position along its edge.
+    pub fn index_at(&self, edge: u32, along: f64) -> (usize, f64) {
         let count = self.nodes_of(edge as usize).len() - 1;
         let exact = along / self.graph.edges[edge as usize].length * count as f64;
         let snapped = if (exact - exact.round()).abs() < 1e-9 { exact.round() } else { exact };
         let index = (snapped as usize).min(count - 1);
-        (self.element(edge as usize, index), snapped - index as f64)
+        (index, snapped - index as f64)
     }
 
     pub(super) fn listing(&self) -> Vec<(u32, Place)> {

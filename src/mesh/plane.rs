@@ -13,7 +13,7 @@ pub enum Region {
     Disc { radius: f64 },
 }
 
-type Side = [u32; 2];
+pub type Side = [u32; 2];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plane {
@@ -136,9 +136,11 @@ impl Plane {
 
     #[inline(always)]
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        self.triangles.iter().zip(&self.shapes).map(|(nodes, &[measure, ab, bc, ca])| Cell {
+        let entries = self.positions.len() as u32..;
+        self.triangles.iter().zip(&self.shapes).zip(entries).map(|((nodes, &[measure, ab, bc, ca]), entry)| Cell {
             nodes,
             slots: nodes,
+            entry,
             measure,
             stiffness: [[-ab - ca, ab, ca], [ab, -ab - bc, bc], [ca, bc, -bc - ca]],
         })

@@ -25,6 +25,11 @@ pub const BUILTINS: &[Builtin] = &[
         },
     ),
     builtin(
+        "refine(mesh: mesh) -> mesh",
+        "Every element split once: each segment in two, however short, and each triangle in four. Named boundaries stay.",
+        |call| Ok(call.get::<Arc<Space>>("mesh")?.refined()?.into()),
+    ),
+    builtin(
         "rectangle(width: number, height: number) -> region",
         "From the origin. Its boundaries are \"left\", \"right\", \"bottom\" and \"top\".",
         |call| {
