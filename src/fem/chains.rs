@@ -31,9 +31,7 @@ pub fn eliminate_chains<S: Simd>(
     network: &Network,
     operator: &Operator,
     couplings: &[u32],
-    factor: &mut [f64],
-    conductance: &mut [f64],
-    leak: &mut [f64],
+    [factor, conductance, leak]: [&mut [f64]; 3],
 ) -> bool {
     if operator.diffusion.is_cellwise() {
         eliminate::<S, true>(simd, network, operator, couplings, factor, conductance, leak)

@@ -79,14 +79,8 @@ impl Factor {
             Cells::Network(network) => {
                 let diagonal = Field::new(operator.diagonal, &space.mesh);
                 let operator = chains::Operator { diffusion, reaction, diagonal, scale, shift };
-                if !dispatch!(eliminate_chains(
-                    network,
-                    &operator,
-                    &schedule.couplings,
-                    &mut self.chains,
-                    conductance,
-                    leak
-                )) {
+                let outputs = [&mut self.chains[..], conductance, leak];
+                if !dispatch!(eliminate_chains(network, &operator, &schedule.couplings, outputs)) {
                     return Err(Breakdown::NotPositiveDefinite);
                 }
             }

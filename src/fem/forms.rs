@@ -33,7 +33,7 @@ impl Form {
     }
 
     #[inline(always)]
-    pub(super) fn on_cell(self, cell: &Cell, f: [f64; 3], g: [f64; 3]) -> [f64; 3] {
+    pub fn on_cell(self, cell: &Cell, f: [f64; 3], g: [f64; 3]) -> [f64; 3] {
         if cell.nodes.len() == 2 {
             let [first, second] = self.on_segment(cell.measure, cell.stiffness[0][0], [f[0], f[1]], [g[0], g[1]]);
             return [first, second, 0.0];
@@ -113,10 +113,13 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     pub fn on_cell(self, cell: &Cell) -> [f64; 3] {
+        if self.is_cellwise() {
+            return [self.values[cell.entry as usize]; 3];
+        }
         let mut corners = [self.values[0]; 3];
         if self.values.len() > 1 {
-            for (corner, value) in corners[..cell.nodes.len()].iter_mut().enumerate() {
-                *value = self.values[self.layout.of_corner(cell, corner) as usize];
+            for (corner, &entry) in corners.iter_mut().zip(cell.entries(self.layout == Layout::Broken)) {
+                *corner = self.values[entry as usize];
             }
         }
         corners
@@ -219,8 +222,9 @@ fn apply_constant<S: Simd, const CELLWISE: bool>(
             out.fill(0.0);
             for cell in plane.cells() {
                 let local = form.on_cell(&cell, f.on_cell(&cell), g.on_cell(&cell));
-                for (corner, value) in local.into_iter().enumerate() {
-                    out[tests.of_corner(&cell, corner) as usize] += value;
+                for (&node, value) in cell.nodes.iter().zip(local) {
+                    let entry = if CELLWISE && form == Form::Pairing { cell.entry } else { node };
+                    out[entry as usize] += value;
                 }
             }
         }

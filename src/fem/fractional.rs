@@ -1,6 +1,7 @@
 //! `L^-s` for `0 < s < 1`, as a sum of shifted solves.
 
-use super::{Breakdown, Coefficients, Factor, Form, Scratch, Space};
+use super::mass::Combination;
+use super::{Breakdown, Coefficients, Factor, Form, Scratch, Space, TaperedMass};
 use crate::rational::Ladder;
 use crate::simd::{Buffer, blend, extent};
 use std::sync::Arc;
@@ -16,6 +17,9 @@ pub struct Shifted {
 pub struct Fraction {
     space: Arc<Space>,
     ladder: Arc<Ladder>,
+    /// In the place of `C`.
+    mass: Option<Arc<TaperedMass>>,
+    combination: Combination,
     terms: Vec<Shifted>,
     /// One factor for each term when the operator is constant, or else one that the terms take turns with.
     factors: Vec<Factor>,
@@ -32,7 +36,21 @@ impl Fraction {
             (vec![Factor::new(&space)], Scratch::new(&space), Buffer::zeros(space.mesh.nodes));
         let (terms, adjoint, product) =
             (Vec::with_capacity(128), state.clone(), Buffer::zeros(space.mesh.cellwise_len()));
-        Self { space, ladder, terms, factors, kept: false, scratch, state, adjoint, product }
+        let combination = Combination::default();
+        Self { space, ladder, mass: None, combination, terms, factors, kept: false, scratch, state, adjoint, product }
+    }
+
+    pub fn against(self, mass: Option<Arc<TaperedMass>>) -> Self {
+        Self { mass, ..self }
+    }
+
+    /// Puts `scale * operator + shift * mass` into the factor at `place`.
+    fn factorise(&mut self, place: usize, operator: Coefficients, weights: (f64, f64)) -> Result<(), Breakdown> {
+        let (operator, weights) = match &self.mass {
+            Some(mass) => (mass.combine(operator, weights, &mut self.combination), (1.0, 0.0)),
+            None => (operator, weights),
+        };
+        self.factors[place].factorise(&self.space, operator, weights, &mut self.scratch)
     }
 
     /// The terms for this operator. They depend on its coefficients alone, never on earlier calls.
@@ -55,8 +73,9 @@ impl Fraction {
     pub fn keep(&mut self, operator: Coefficients) -> Result<(), Breakdown> {
         let count = self.terms(operator)?.len();
         self.factors.resize(count, self.factors[0].clone());
-        for (term, factor) in self.terms.iter().zip(&mut self.factors) {
-            factor.factorise(&self.space, operator, (term.scale, term.shift), &mut self.scratch)?;
+        for place in 0..count {
+            let term = self.terms[place];
+            self.factorise(place, operator, (term.scale, term.shift))?;
         }
         self.kept = true;
         Ok(())
@@ -72,16 +91,17 @@ impl Fraction {
                 operator.diagonal.iter().zip(self.space.lumped()).map(|(entry, mass)| entry / mass).fold(0.0, f64::max);
             high += self.space.lumping_ratio() * steepest;
         }
-        if least_a >= 0.0 && least_diagonal >= 0.0 && least_c > 1e-9 * high {
+        if let Some(mass) = &self.mass {
+            high = mass.highest(&self.space, operator, &mut self.state);
+        } else if least_a >= 0.0 && least_diagonal >= 0.0 && least_c > 1e-9 * high {
             return Ok((least_c, high));
         }
         // 1 / max(A^-1 C 1) bounds an M-matrix from below; a factorisation proves the bound for any other.
-        let (space, factor) = (&self.space, &mut self.factors[0]);
-        factor.factorise(space, operator, (1.0, 0.0), &mut self.scratch)?;
-        factor.solve(space, space.lumped(), &mut self.state, &mut self.scratch);
+        self.factorise(0, operator, (1.0, 0.0))?;
+        self.factors[0].solve(&self.space, self.space.lumped(), &mut self.state, &mut self.scratch);
         let mut low = (0.99 / extent(&self.state).1).min(high);
         for _ in 0..64 {
-            if low > 0.0 && factor.factorise(space, operator, (1.0, -low), &mut self.scratch).is_ok() {
+            if low > 0.0 && self.factorise(0, operator, (1.0, -low)).is_ok() {
                 return Ok((low, high));
             }
             low /= 2.0;
@@ -93,7 +113,7 @@ impl Fraction {
     fn solve_term(&mut self, at: usize, operator: Coefficients, load: &[f64]) -> Result<usize, Breakdown> {
         let (term, place) = (self.terms[at], if self.kept { at } else { 0 });
         if !self.kept {
-            self.factors[0].factorise(&self.space, operator, (term.scale, term.shift), &mut self.scratch)?;
+            self.factorise(0, operator, (term.scale, term.shift))?;
         }
         self.factors[place].solve(&self.space, load, &mut self.state, &mut self.scratch);
         Ok(place)

@@ -8,17 +8,22 @@ mod forms;
 mod fractional;
 mod joints;
 mod kernel;
+mod mass;
 
 pub use factor::{Breakdown, Coefficients, Factor, Scratch};
 pub use forms::Form;
 pub use fractional::{Fraction, Shifted};
+pub use mass::TaperedMass;
 
 use crate::base::Result;
+use crate::base::hash::{Key, key};
 use crate::mesh::Mesh;
-use std::sync::{Arc, OnceLock};
+use std::any::Any;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-/// The refinement of a mesh up to this size is kept, since a study asks for it in every combination.
-const MOST_NODES_WITH_KEPT_REFINEMENT: usize = 20_000;
+/// A mesh up to this size keeps what was derived from it, since a study asks for the same in every combination.
+const MOST_NODES_WITH_A_MEMORY: usize = 30_000;
+const MOST_REMEMBERED: usize = 8;
 
 /// A mesh, with what every solve on it shares.
 pub struct Space {
@@ -26,7 +31,8 @@ pub struct Space {
     schedule: OnceLock<joints::Schedule>,
     lumped: OnceLock<Vec<f64>>,
     stiffness_bound: OnceLock<f64>,
-    refined: OnceLock<Arc<Space>>,
+    /// The latest last.
+    remembered: Mutex<Vec<(Key, Arc<dyn Any + Send + Sync>)>>,
 }
 
 impl Space {
@@ -36,20 +42,31 @@ impl Space {
             schedule: OnceLock::new(),
             lumped: OnceLock::new(),
             stiffness_bound: OnceLock::new(),
-            refined: OnceLock::new(),
+            remembered: Mutex::default(),
         }
+    }
+
+    /// What `compute` gives, which `key` names. It must not hold this space, or neither would be freed.
+    pub fn remember<T: Any + Send + Sync>(&self, key: Key, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let remembered = || self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = remembered().iter().find(|(known, _)| *known == key).map(|(_, value)| value.clone());
+        if let Some(value) = earlier.and_then(|value| value.downcast().ok()) {
+            return Ok(value);
+        }
+        let value = Arc::new(compute()?);
+        if self.mesh.nodes <= MOST_NODES_WITH_A_MEMORY {
+            let mut remembered = remembered();
+            if remembered.len() == MOST_REMEMBERED {
+                remembered.remove(0);
+            }
+            remembered.push((key, value.clone()));
+        }
+        Ok(value)
     }
 
     /// With every element split once.
     pub fn refined(&self) -> Result<Arc<Self>> {
-        if let Some(kept) = self.refined.get() {
-            return Ok(kept.clone());
-        }
-        let refined = Arc::new(Self::new(self.mesh.refined()?));
-        if self.mesh.nodes <= MOST_NODES_WITH_KEPT_REFINEMENT {
-            self.refined.get_or_init(|| refined.clone());
-        }
-        Ok(refined)
+        self.remember(key("refined"), || self.mesh.refined().map(Self::new))
     }
 
     fn schedule(&self) -> &joints::Schedule {

@@ -6,6 +6,7 @@ pub mod locate;
 pub mod survey;
 pub mod tidy;
 
+pub use distance::Distances;
 pub use frame::{Frame, Position};
 
 use crate::base::hash::{Key, key};

@@ -23,7 +23,7 @@ pub fn tangent(output: &Term, seeds: &[(Term, Term)]) -> Result<Term> {
             continue;
         }
         let change = match &term.op {
-            Op::Named(_) => of_args[0].clone(),
+            Op::Named(_) | Op::Noted(..) => of_args[0].clone(),
             Op::Map(Func::Select) => Term::map(Func::Select, &[&term.args[0], &of_args[1], &of_args[2]]),
             Op::Map(func) => Term::total(
                 of_args

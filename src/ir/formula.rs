@@ -17,20 +17,13 @@ pub enum Formula {
 }
 
 impl Formula {
-    pub(super) fn key(&self) -> Key {
+    pub fn key(&self) -> Key {
         match self {
             Self::Coordinate(axis) => key(("coordinate", axis)),
             Self::Dimension => key("dimension"),
             Self::OnEdges(graph, values) => key(("edges", graph.key, key_of_numbers(values))),
             Self::OnVertices(graph, values) => key(("vertices", graph.key, key_of_numbers(values))),
             Self::Distance(graph, places) => key(("distance", graph.key, format!("{places:?}"))),
-        }
-    }
-
-    pub fn graph(&self) -> Option<&Arc<Graph>> {
-        match self {
-            Self::OnEdges(graph, _) | Self::OnVertices(graph, _) | Self::Distance(graph, _) => Some(graph),
-            Self::Coordinate(_) | Self::Dimension => None,
         }
     }
 }

@@ -32,7 +32,9 @@ pub fn degree(root: &Term, parts: &[Term]) -> Degree {
         let args: Vec<Degree> =
             term.operands().iter().map(|arg| degrees.get(&arg.key).copied().unwrap_or(Degree::Constant)).collect();
         let degree = match &term.op {
-            Op::Named(_) | Op::Sum | Op::Map(Func::Add | Func::Sub | Func::Neg) => Degree::of_sum(&args),
+            Op::Named(_) | Op::Noted(..) | Op::Sum | Op::Map(Func::Add | Func::Sub | Func::Neg) => {
+                Degree::of_sum(&args)
+            }
             Op::Map(Func::Mul | Func::Chain) => Degree::of_product(&args),
             Op::Map(Func::Div) => Degree::given(&args[..1], &args[1..]),
             Op::Map(Func::Select) => Degree::given(&args[1..], &args[..1]),

@@ -22,6 +22,10 @@ pub fn listing(outputs: &[(&str, Term)]) -> String {
         let body = match &term.op {
             Op::Input(Input::Latent(name)) => format!("white noise of {name}"),
             Op::Named(_) => args,
+            Op::Noted(..) => {
+                names.insert(term.key, args);
+                continue;
+            }
             Op::Map(func) => format!("{}({args})", format!("{func:?}").to_lowercase()),
             Op::Sum => format!("sum({args})"),
             Op::Other(operation) => format!("{}({args})", operation.label()),

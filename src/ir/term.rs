@@ -29,6 +29,8 @@ pub enum Op {
     Formula(Formula),
     /// Its first argument under a name. Further arguments ride along without being computed.
     Named(Arc<str>),
+    /// Likewise, with what lowering knows of it in place of a name, and the key of that.
+    Noted(Arc<dyn Any + Send + Sync>, Key),
     /// Its argument, as a constant to differentiation.
     Frozen,
     Map(Func),
@@ -122,6 +124,11 @@ impl Term {
         Self::new(Op::Named(name.into()), key(("named", name)), args, len)
     }
 
+    pub fn noted(note: Arc<dyn Any + Send + Sync>, identity: Key, args: Vec<Term>) -> Self {
+        let len = args[0].len;
+        Self::new(Op::Noted(note, identity), identity, args, len)
+    }
+
     pub fn frozen(&self) -> Self {
         if matches!(self.op, Op::Constant) {
             self.clone()
@@ -140,7 +147,8 @@ impl Term {
     }
 
     pub fn map(func: Func, args: &[&Term]) -> Self {
-        let literals: Vec<_> = args.iter().map(|arg| arg.literal()).collect();
+        // Folding a number would lose its note.
+        let literals: Vec<_> = args.iter().map(|arg| arg.literal().filter(|_| arg.args.is_empty())).collect();
         if literals.iter().all(Option::is_some) {
             return Self::number(
                 func.apply::<pulp::Scalar>(std::array::from_fn(|at| {
@@ -192,6 +200,9 @@ impl Term {
 
     /// The value of a number written out.
     pub fn literal(&self) -> Option<f64> {
+        if matches!(self.op, Op::Noted(..)) && self.is_known() {
+            return self.args[0].literal();
+        }
         self.value.get().filter(|_| self.len == 1 && matches!(self.op, Op::Constant)).map(|slot| slot.values[0])
     }
 
@@ -205,12 +216,12 @@ impl Term {
 
     /// The arguments that its value is computed from.
     pub fn operands(&self) -> &[Term] {
-        if matches!(self.op, Op::Named(_)) { &self.args[..1] } else { &self.args }
+        if matches!(self.op, Op::Named(_) | Op::Noted(..)) { &self.args[..1] } else { &self.args }
     }
 
     /// Itself, without names and freezing.
     pub fn bare(&self) -> &Term {
-        if matches!(self.op, Op::Named(_) | Op::Frozen) { self.args[0].bare() } else { self }
+        if matches!(self.op, Op::Named(_) | Op::Noted(..) | Op::Frozen) { self.args[0].bare() } else { self }
     }
 
     pub fn operation<T: Operation>(&self) -> Option<&T> {
@@ -233,6 +244,7 @@ impl Term {
         match &self.op {
             Op::Map(func) => Self::map(*func, &args.iter().collect::<Vec<_>>()),
             Op::Named(name) => Self::named(name, spread()),
+            Op::Noted(note, identity) => Self::noted(note.clone(), *identity, spread()),
             Op::Frozen => args[0].frozen(),
             Op::Sum => spread()[0].sum(),
             Op::Other(operation) => Self::new(self.op.clone(), operation.key(), spread(), self.len),

@@ -3,7 +3,7 @@
 use super::ops::{Elliptic, Factorise, Iteration, LinearMap, expand_fractions, newton};
 use super::*;
 use crate::fem::tests::random_network;
-use crate::fem::{Form, Space};
+use crate::fem::{Form, Space, TaperedMass};
 use crate::mesh::{Mesh, Plane, Region};
 use crate::simd::{dot, fill_normal, seeded};
 use crate::sparse::{Csr, Precision};
@@ -107,6 +107,14 @@ fn solve_rules() {
             });
             check("solve", len, |z| parts(z).0.solve(&parts(z).1));
             check("fraction", len, |z| parts(z).0.solve_fraction(0.4, 1e-10, &parts(z).1));
+            if space.mesh.network().is_some() {
+                let excess =
+                    space.lumped().iter().zip(noise(nodes, 4)).map(|(mass, z)| 0.1 * mass * z.tanh()).collect();
+                let mass = Arc::new(TaperedMass::new(&space, vec![0.8; broken], excess));
+                check("tapered fraction", len, |z| {
+                    parts(z).0.solve_fraction_against(Some(mass.clone()), 0.4, 1e-10, &parts(z).1)
+                });
+            }
             check("newton", len, |z| {
                 let ((operator, load), state) = (parts(z), Term::local("state", 0, nodes));
                 let free =

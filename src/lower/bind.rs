@@ -1,59 +1,37 @@
 //! Gives formulas their values on a mesh or at points, and evaluates fields at points.
 
-use super::{Domain, Points, Quantity, Shape};
+use super::notes::Note;
+use super::sampler::Leaf;
+use super::{Domain, Measure, Points, Quantity, Shape};
 use crate::base::{Result, fault};
 use crate::fem::Space;
 use crate::graph::Place;
-use crate::ir::ops::LinearMap;
+use crate::ir::ops::{LinearMap, Operation};
 use crate::ir::walk::{Rewriter, sorted};
 use crate::ir::{Formula, Func, Op, Term};
 use crate::sparse::Csr;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-fn values_at(formula: &Formula, domain: &Domain, places: &[Place]) -> Result<Vec<f64>> {
-    if formula.graph().is_some_and(|graph| !domain.is(&Domain::Graph(graph.clone()))) {
-        return Err(fault!("this attribute or distance belongs to another graph"));
-    }
-    let each = |value: &dyn Fn(Place) -> f64| places.iter().map(|&place| value(place)).collect::<Vec<_>>();
-    match formula {
-        Formula::Dimension => Ok(vec![if matches!(domain, Domain::Graph(_)) { 1.0 } else { 2.0 }]),
-        Formula::Coordinate(axis) => {
-            let unplaced = || {
-                fault!("`{}` has no value: the graph has no coordinates", ["x", "y", "z"][*axis])
+pub fn values_at(formula: &Formula, domain: &Domain, places: &[Place]) -> Result<Vec<f64>> {
+    let leaf = Leaf::new(formula, domain)?;
+    let mut values = Vec::with_capacity(places.len());
+    for &place in places {
+        let position = match leaf {
+            Leaf::Number(value) => return Ok(vec![value]),
+            Leaf::Coordinate(axis) => domain.position(place).ok_or_else(|| {
+                fault!("`{}` has no value: the graph has no coordinates", ["x", "y", "z"][axis])
                     .hint("give its vertices positions, or use `distance(G, point)`")
-            };
-            places
-                .iter()
-                .map(|&place| domain.position(place).map(|position| position[*axis]).ok_or_else(unplaced))
-                .collect()
-        }
-        Formula::OnEdges(graph, values) => Ok(each(&|place| match place {
-            Place::Edge(edge, _) => values[edge as usize],
-            Place::Vertex(vertex) => {
-                graph.incident(vertex).iter().map(|&edge| values[edge as usize]).sum::<f64>()
-                    / graph.incident(vertex).len().max(1) as f64
-            }
-            Place::Plane(_) => f64::NAN,
-        })),
-        Formula::OnVertices(graph, values) => Ok(each(&|place| match place {
-            Place::Vertex(vertex) => values[vertex as usize],
-            Place::Edge(edge, along) => {
-                let edge = &graph.edges[edge as usize];
-                let [first, last] = edge.ends.map(|end| values[end as usize]);
-                first + (last - first) * along / edge.length
-            }
-            Place::Plane(_) => f64::NAN,
-        })),
-        Formula::Distance(graph, sources) => {
-            let distances = graph.distances_from(sources);
-            Ok(each(&|place| distances.to(place)))
-        }
+            })?,
+            _ => [f64::NAN; 3],
+        };
+        values.push(leaf.at(place, &position));
     }
+    Ok(values)
 }
 
 /// Applies `change` to the fields in a formula, going around the unknown of an equation.
-fn change_fields(term: &Term, mut change: impl FnMut(&Term) -> Result<Term>) -> Result<Term> {
+pub fn change_fields(term: &Term, mut change: impl FnMut(&Term) -> Result<Term>) -> Result<Term> {
     Rewriter::new(|part: &Term| match part.op {
         _ if part.len == 1 => Ok(Some(part.clone())),
         Op::Map(_) if part.needs.local => Ok(None),
@@ -69,6 +47,44 @@ pub fn breaking(space: &Space) -> LinearMap {
         space.mesh.nodes,
         (0..space.mesh.nodes as u32).chain(ends.map(|end| space.mesh.vertex_node(end))),
     ))
+}
+
+/// A number, or a formula of nodal fields and the unknown, in the broken layout.
+pub fn broken(field: &Term, space: &Space) -> Term {
+    change_fields(field, |nodal| Ok(breaking(space).times(nodal))).unwrap_or_else(|_| field.clone())
+}
+
+/// The nodal field that this one was spread from, if it was.
+pub fn unbroken<'a>(field: &'a Term, space: &Space) -> Option<&'a Term> {
+    let map = field.operation::<LinearMap>()?;
+    let nodal = &field.args[0];
+    let fits = field.len == space.mesh.broken_len() && nodal.len == space.mesh.nodes && field.len > nodal.len;
+    (fits && map.key() == breaking(space).key()).then_some(nodal)
+}
+
+/// The fields that a field is a pointwise function of, and each step from them to it.
+pub fn pointwise_parts(field: &Term, space: &Space) -> Vec<Term> {
+    let is_pointwise =
+        |part: &Term| part.len > 1 && (matches!(part.op, Op::Map(_) | Op::Named(_)) || unbroken(part, space).is_some());
+    let mut parts = sorted(std::slice::from_ref(field), is_pointwise);
+    parts.retain(|part| part.len > 1);
+    parts
+}
+
+/// A field from a value for each of `nodes(M)`.
+pub fn by_nodes(values: &Quantity, space: &Space) -> Result<Term> {
+    Shape::Vector(space.mesh.nodes).join(&values.shape).and_then(|_| values.require_present())?;
+    let mut entry_of = vec![0; space.mesh.nodes];
+    for (entry, (node, _)) in space.mesh.listing().into_iter().enumerate() {
+        entry_of[node as usize] = entry as u32;
+    }
+    Ok(values.entries()?.pick(entry_of))
+}
+
+/// A field of another mesh on this one.
+pub fn moved(field: &Quantity, space: &Arc<Space>) -> Result<Term> {
+    let values = by_nodes(&field.at(&Points::nodes(space))?, space)?;
+    Ok(Note::Moved(field.space()?.clone()).on(values, vec![field.term.clone()]))
 }
 
 /// A broken field from a value for each edge. A vertex has the mean of its edges.
@@ -94,7 +110,7 @@ pub fn map_on(space: &Space, func: Func, mut args: Vec<Term>) -> Term {
     let nodes = space.mesh.nodes;
     if args.iter().any(|arg| arg.len > nodes) {
         for arg in args.iter_mut().filter(|arg| arg.len == nodes) {
-            *arg = change_fields(arg, |field| Ok(breaking(space).times(field))).unwrap_or_else(|_| arg.clone());
+            *arg = broken(arg, space);
         }
     }
     Term::map(func, &args.iter().collect::<Vec<_>>())
@@ -106,17 +122,14 @@ pub fn to_mesh(term: &Term, space: &Arc<Space>) -> Result<Term> {
         sorted(std::slice::from_ref(term), |part| part.needs.domain).into_iter().filter(|part| part.needs.domain)
     {
         let new = match &part.op {
+            Op::Formula(Formula::Dimension) => Term::number(space.mesh.dimension() as f64),
             Op::Formula(formula) => {
-                let places = if let Formula::Dimension = formula {
-                    &[]
-                } else {
-                    &places.get_or_insert_with(|| space.mesh.places())[..]
-                };
+                let places = places.get_or_insert_with(|| space.mesh.places());
                 let mut values = values_at(formula, &Domain::of(space), places)?;
                 if let Formula::OnEdges(_, on_edges) = formula {
                     values.extend(on_edges.iter().flat_map(|&value| [value; 2]));
                 }
-                Term::constant(&values)
+                Note::Formula(formula.clone()).on(Term::constant(&values), Vec::new())
             }
             Op::Map(func) => {
                 map_on(space, *func, part.args.iter().map(|arg| bound.get(&arg.key).unwrap_or(arg).clone()).collect())
@@ -152,7 +165,7 @@ impl Quantity {
         let term = match &self.shape {
             Shape::Field(space) => {
                 let places = points.on(space)?;
-                change_fields(&self.term, |field| Ok(interpolation(space, &places, field.len)?.times(field)))?
+                change_fields(&self.term, |field| Measure::Values(places.clone()).of(&self.with(field.clone())))?
             }
             Shape::Formula => Rewriter::new(|part: &Term| match &part.op {
                 Op::Formula(formula) => {

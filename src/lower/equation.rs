@@ -1,7 +1,11 @@
 //! Collects an equation and its conditions into the parts of a weak form.
 
-use super::bind::{breaking, interpolation, map_on};
+use super::bind::{breaking, map_on};
+use super::diffusion::Profile;
 use super::operator::Bound;
+use super::products::{Product, is_formula, unbound};
+use super::recipe::{Condition, Recipe, Source};
+use super::weights::Weights;
 use super::{Operator, Points, Quantity, Shape};
 use crate::base::{Result, fault};
 use crate::fem::Space;
@@ -76,11 +80,18 @@ pub struct Conditions {
     values: Vec<(Term, usize)>,
     /// Nodes, the weight of each, and the flux there as a formula in the unknown.
     fluxes: Vec<(Vec<u32>, Term, Term)>,
+    stated: Vec<Condition>,
 }
 
 impl Conditions {
     pub fn new(space: &Arc<Space>) -> Self {
-        Self { space: space.clone(), fixed: BTreeMap::new(), values: Vec::new(), fluxes: Vec::new() }
+        Self {
+            space: space.clone(),
+            fixed: BTreeMap::new(),
+            values: Vec::new(),
+            fluxes: Vec::new(),
+            stated: Vec::new(),
+        }
     }
 
     /// Adds `difference = 0` at `points`.
@@ -127,6 +138,7 @@ impl Conditions {
                     .into();
             }
         }
+        self.stated.push(Condition { difference: difference.clone(), points: points.clone() });
         Ok(())
     }
 
@@ -160,13 +172,10 @@ impl Lumped {
     }
 }
 
-/// `operator^power (p) + sum(terms) = point loads`, with conditions.
+/// A recipe with its conditions worked out.
 pub struct Equation {
-    pub space: Arc<Space>,
-    pub(super) operator: Bound,
-    /// Formulas in the unknown, all in one layout.
-    pub(super) terms: Vec<Term>,
-    pub(super) point_load: Term,
+    pub(super) recipe: Recipe,
+    pub(super) profile: Profile,
     pub(super) fixed: Arc<[u32]>,
     pub(super) lift: Term,
     pub(super) robin: Term,
@@ -201,7 +210,6 @@ impl Equation {
     /// From `side = 0`.
     pub fn new(side: &Side, conditions: &Conditions) -> Result<Self> {
         let space = &conditions.space;
-        let nodes = space.mesh.nodes;
         let plain = Operator::new(0.0.into(), 0.0.into());
         let mut operator = side.principal.as_ref().unwrap_or(&plain).on(space)?;
         let mut pointwise = side.pointwise.on(space)?;
@@ -224,12 +232,30 @@ impl Equation {
         let mut terms = Vec::new();
         summands(&pointwise, Term::number(1.0), &mut terms);
 
-        let mut point_load = Term::number(0.0);
+        let scale = match unbound(&operator.scale, space) {
+            formula if is_formula(&formula) => Quantity::new(formula, Shape::Formula),
+            _ => Quantity::new(operator.scale.clone(), Shape::Field(space.clone())),
+        };
+        let mut sources = Vec::new();
         for (points, strength) in &side.sources {
-            let scale = Quantity::new(operator.scale.clone(), Shape::Field(space.clone())).at(points)?;
-            point_load = point_load
-                - interpolation(space, &points.on(space)?, nodes)?.transposed().times(&(&strength.term / &scale.term));
+            let places = points.on(space)?;
+            sources.push(Source { places, strength: -(&strength.term / scale.at(points)?.term) });
         }
+        let recipe = Recipe { space: space.clone(), operator, terms, sources, conditions: conditions.stated.clone() };
+        Self::with_conditions(recipe, conditions)
+    }
+
+    pub(super) fn of_recipe(recipe: Recipe) -> Result<Self> {
+        let mut conditions = Conditions::new(&recipe.space);
+        for Condition { difference, points } in &recipe.conditions {
+            conditions.add(difference, points)?;
+        }
+        Self::with_conditions(recipe, &conditions)
+    }
+
+    fn with_conditions(recipe: Recipe, conditions: &Conditions) -> Result<Self> {
+        let Recipe { space, operator, .. } = &recipe;
+        let nodes = space.mesh.nodes;
         let (mut robin, mut demand, mut boundary_terms) = (Term::number(0.0), Term::number(0.0), Vec::new());
         for (at, weights, formula) in &conditions.fluxes {
             let gather = LinearMap::sparse(Csr::picking(nodes, at.iter().copied()));
@@ -248,15 +274,24 @@ impl Equation {
             return Err(fault!("with a power of an operator, a flux condition must be linear in the unknown"));
         }
         let (fixed, lift) = (conditions.fixed.keys().copied().collect(), conditions.lift());
-        Ok(Self { space: space.clone(), operator, terms, point_load, fixed, lift, robin, demand, boundary_terms })
+        let profile = Profile::of(&operator.diffusion, space)?;
+        Ok(Self { recipe, profile, fixed, lift, robin, demand, boundary_terms })
     }
 
-    /// The operator with its Robin terms and a further reaction.
-    pub(super) fn elliptic(&self, reaction: &Term) -> Elliptic {
-        let mut elliptic = self.operator.elliptic(&self.space, self.fixed.clone(), self.robin.clone());
-        elliptic.coefficients[1] =
-            map_on(&self.space, Func::Add, vec![self.operator.reaction.clone(), reaction.clone()]);
-        elliptic
+    pub(super) fn weights(&self) -> Weights<'_> {
+        let Recipe { space, operator, .. } = &self.recipe;
+        Weights { space, taper: (!operator.diffusion.is_zero()).then(|| self.profile.taper(space)) }
+    }
+
+    /// The operator with a further reaction, without its Robin terms.
+    pub(super) fn interior(&self, reaction: &Term) -> Result<Elliptic> {
+        let Recipe { space, operator, .. } = &self.recipe;
+        let reaction = map_on(space, Func::Add, vec![operator.reaction.clone(), reaction.clone()]);
+        Bound { reaction, ..operator.clone() }.assembled(self.fixed.clone(), &self.profile, &self.weights())
+    }
+
+    pub(super) fn with_robin(&self, interior: &Elliptic) -> Elliptic {
+        interior.plus_diagonal(&self.robin)
     }
 
     /// The reaction coefficient, the source, and the nonlinear rest of some of the terms.
@@ -268,12 +303,15 @@ impl Equation {
     }
 
     /// Lumping keeps the Jacobian symmetric, and is second order like the rest.
-    pub(super) fn lumped(&self, formula: Term) -> Lumped {
-        let len = formula.len.max(self.space.mesh.nodes);
-        Lumped {
-            gather: (len > self.space.mesh.nodes).then(|| breaking(&self.space)),
-            weights: Term::constant(&self.space.weights(len)),
-            formula,
+    pub(super) fn lumped(&self, formula: &Term) -> Result<Vec<Lumped>> {
+        let space = &self.recipe.space;
+        let mut lumped = Vec::new();
+        if !formula.is_zero() {
+            for Product { known, rest } in self.weights().lumped(formula)? {
+                let gather = (known.len > space.mesh.nodes).then(|| breaking(space));
+                lumped.push(Lumped { gather, weights: known, formula: rest });
+            }
         }
+        Ok(lumped)
     }
 }

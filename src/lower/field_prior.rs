@@ -1,8 +1,11 @@
 //! Gaussian fields as linear images of white noise.
 
 use super::bind::map_on;
+use super::diffusion::{Profile, at_ends, of_segments};
 use super::law::white;
+use super::notes::Note;
 use super::operator::check_solvable;
+use super::weights::Weights;
 use super::{FieldLaw, Operator, Quantity, Shape};
 use crate::base::hash::Key;
 use crate::base::text::{digits, number};
@@ -21,8 +24,7 @@ impl FieldLaw {
             Self::Induced(_) => return Ok(white(name, identity, space.mesh.nodes)),
             Self::Spde { operator, mean } => (spde(operator, space, |len| white(name, identity, len))?, mean),
             Self::Spectral { alpha, modes, mean } => {
-                let laplacian =
-                    Operator::new(1.0.into(), 0.0.into()).on(space)?.elliptic(space, [].into(), Term::number(0.0));
+                let laplacian = Operator::new(1.0.into(), 0.0.into()).on(space)?.elliptic(space, [].into())?;
                 let operator = basis
                     .unwrap_or(&laplacian)
                     .known()
@@ -51,16 +53,29 @@ fn spde(operator: &Operator, space: &Arc<Space>, white: impl Fn(usize) -> Term) 
         return Err(fault!("this prior is too rough to be a field {place}: its variance would grow without bound as the mesh is refined")
             .hint(format!("the operator needs a diffusion term and a power above {least}; its power is {}", number(bound.power))));
     }
-    let elliptic = bound.elliptic(space, [].into(), Term::number(0.0));
+    // The reaction keeps to its nodal values, from which `load_with_covariance` builds each element's part.
+    let profile = Profile::of(&bound.diffusion, space)?;
+    let weights = Weights { space, taper: None };
+    let elliptic = bound.assembled([].into(), &profile, &weights)?;
     check_solvable(&elliptic)?;
     check_resolved(&elliptic, space)?;
     let weight = 1.0 / bound.scale.slice(0, nodes.min(bound.scale.len));
-    Ok(match space.mesh.network() {
+    let field = match space.mesh.network() {
         Some(network) if bound.power == 0.5 && weight.len == 1 => {
             elliptic.solve(&(weight * load_with_covariance(network, &elliptic, white)))
         }
-        _ => bound.invert(&elliptic, &(Term::constant(space.lumped()).then(Func::Sqrt) * weight * white(nodes))).0,
-    })
+        _ => {
+            bound
+                .invert(
+                    &elliptic,
+                    &weights,
+                    &(Term::constant(space.lumped()).then(Func::Sqrt) * weight * white(nodes)),
+                )?
+                .0
+        }
+    };
+    let note = Note::Prior { space: space.clone(), power: bound.power };
+    Ok(note.on(field, vec![bound.scale, bound.diffusion, bound.reaction]))
 }
 
 /// A field that decorrelates well within one element would lose most of its variance.
@@ -85,15 +100,12 @@ fn check_resolved(operator: &Elliptic, space: &Space) -> Result<()> {
 fn load_with_covariance(network: &Network, operator: &Elliptic, white: impl Fn(usize) -> Term) -> Term {
     let mut elements = Vec::new();
     network.for_each_element(|_, element| elements.push(element));
-    let ends = |field: &Term, side: usize| match field.len {
-        1 => field.clone(),
-        len => field
-            .pick(elements.iter().map(|element| if len > network.nodes { element.slots } else { element.nodes }[side])),
-    };
+    let mesh = &operator.on.space.mesh;
+    let ends = |field: &Term, side: usize| at_ends(field, mesh, &elements, side);
     let [a, c, _] = &operator.coefficients;
     let (h, near, far) =
         (Term::constant(&elements.iter().map(|element| element.length).collect::<Vec<_>>()), ends(c, 0), ends(c, 1));
-    let conductance = 0.5 * (ends(a, 0) + ends(a, 1)) / &h - (1.0 / 12.0) * &h * (&near + &far);
+    let conductance = of_segments(a, mesh, &elements) / &h - (1.0 / 12.0) * &h * (&near + &far);
     let leaks = [(&near, &far), (&far, &near)].map(|(own, other)| (1.0 / 6.0) * &h * (2.0 * own + other));
     let (pivot, count) = (&conductance + &leaks[0], elements.len());
     let rest = ((&conductance * (&leaks[0] + &leaks[1]) + &leaks[0] * &leaks[1]) / &pivot).then(Func::Sqrt);

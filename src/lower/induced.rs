@@ -4,6 +4,7 @@
 use super::bind::{breaking, map_on};
 use super::equation::{Equation, unknown};
 use super::operator::loose_node;
+use super::recipe::Recipe;
 use super::{FieldLaw, Quantity};
 use crate::base::hash::Key;
 use crate::base::{Result, fault};
@@ -28,19 +29,14 @@ pub struct Rewrite {
 
 impl Equation {
     pub fn mentions(&self, part: &Term) -> bool {
-        self.terms.iter().chain(self.outer_parts()).any(|term| contains(term, part))
+        self.recipe.terms.iter().chain(self.outer_parts()).any(|term| contains(term, part))
     }
 
     fn outer_parts(&self) -> impl Iterator<Item = &Term> {
-        let parts = [
-            &self.operator.diffusion,
-            &self.operator.reaction,
-            &self.lift,
-            &self.robin,
-            &self.demand,
-            &self.point_load,
-        ];
-        parts.into_iter().chain(self.boundary_terms.iter().map(|term| &term.formula))
+        let Recipe { operator, sources, .. } = &self.recipe;
+        let parts = [&operator.diffusion, &operator.reaction, &self.lift, &self.robin, &self.demand];
+        let strengths = sources.iter().map(|source| &source.strength);
+        parts.into_iter().chain(strengths).chain(self.boundary_terms.iter().map(|term| &term.formula))
     }
 
     pub fn induce(
@@ -50,37 +46,29 @@ impl Equation {
         law: &FieldLaw,
         identity: Key,
     ) -> Result<Rewrite> {
-        let (space, nodes) = (&self.space, self.space.mesh.nodes);
+        let (space, nodes) = (&self.recipe.space, self.recipe.space.mesh.nodes);
         if self.outer_parts().any(|term| contains(term, f))
             || !self.boundary_terms.is_empty()
-            || self.operator.power != 1.0
+            || self.recipe.operator.power != 1.0
         {
             return Err(does_not_split(name));
         }
         let is_known_linear = |term: &Term| !term.needs.latent && degree(term, &[unknown()]) == Degree::Affine;
-        let (linear, rest): (Vec<_>, Vec<_>) = self.terms.iter().cloned().partition(is_known_linear);
+        let (linear, rest): (Vec<_>, Vec<_>) = self.recipe.terms.iter().cloned().partition(is_known_linear);
         let [mut reaction, source, _] = Self::split(&linear)?;
         let mut rest = Term::total(rest) - source;
         // Without a condition or a reaction L has no inverse, so both sides gain a multiple of u.
-        if loose_node(&self.elliptic(&reaction))?.is_some() {
+        if loose_node(&self.with_robin(&self.interior(&reaction)?))?.is_some() {
             let size = space.lumped().iter().sum::<f64>();
-            let diffusion = Quantity::new(self.operator.diffusion.clone(), solution.shape.clone()).integral()?;
+            let diffusion = Quantity::new(self.recipe.operator.diffusion.clone(), solution.shape.clone()).integral()?;
             let shift =
                 std::f64::consts::PI.powi(2) / size / size.powf(2.0 / space.mesh.dimension() as f64) * diffusion;
             (reaction, rest) = (reaction + &shift, rest - shift * unknown());
         }
-        let operator = self.elliptic(&reaction);
+        let operator = self.with_robin(&self.interior(&reaction)?);
         let v = Term::named(&format!("L({name})"), vec![law.realise(name, identity, space, Some(&operator))?]);
-        let load = v.load(space) + &self.point_load;
-        let u = &self.lift + operator.solve(&(&load - &self.demand - operator.times(&self.lift)));
-        let linear_solution = self
-            .named(
-                "linearised",
-                u.clone(),
-                Some((load, operator)),
-                Some(map_on(space, Func::Sub, vec![v.clone(), reaction * unknown()])),
-            )
-            .term;
+        let terms = vec![map_on(space, Func::Sub, vec![reaction * unknown(), v.clone()])];
+        let u = Self::of_recipe(Recipe { terms, ..self.recipe.clone() })?.solve("linearised")?.term;
 
         // The pull-back is nodal, so an attribute that jumps counts with its mean at the vertex.
         let broken_f = breaking(space).times(f);
@@ -123,7 +111,7 @@ impl Equation {
             pulled_back,
             divisor,
             solution: solution.term.clone(),
-            linear_solution,
+            linear_solution: u,
             source: v,
         })
     }

@@ -1,5 +1,7 @@
 //! Operators in one normal form: `scale * (reaction - div(diffusion grad))^power`.
 
+use super::diffusion::Profile;
+use super::weights::{Weighted, Weights};
 use super::{Quantity, Shape};
 use crate::base::text::number;
 use crate::base::{Result, fault, limits};
@@ -20,6 +22,7 @@ pub struct Operator {
 }
 
 /// An operator on a mesh, with its sign turned so that the diffusion is positive.
+#[derive(Clone)]
 pub struct Bound {
     pub scale: Term,
     pub diffusion: Term,
@@ -112,33 +115,45 @@ impl Operator {
     }
 }
 
-/// Judged a little above the prior mean, where a coefficient with a centred prior is not zero.
-pub(super) fn is_negative(coefficient: &Term) -> bool {
-    let typical = coefficient.rewritten(|part| {
+/// A term a little above the prior mean, where a coefficient with a centred prior is not zero.
+pub(super) fn typical(coefficient: &Term) -> Term {
+    coefficient.rewritten(|part| {
         part.operands().is_empty().then(|| Term::constant(&vec![1e-3; part.len])).filter(|_| !part.is_known())
-    });
-    typical.values().map(extent).is_ok_and(|(least, most)| least + most < 0.0)
+    })
+}
+
+pub(super) fn is_negative(coefficient: &Term) -> bool {
+    typical(coefficient).values().map(extent).is_ok_and(|(least, most)| least + most < 0.0)
 }
 
 impl Bound {
-    pub fn elliptic(&self, space: &Arc<Space>, fixed: Arc<[u32]>, diagonal: Term) -> Elliptic {
-        Elliptic {
+    /// With its known coefficients integrated against the linear basis.
+    pub fn elliptic(&self, space: &Arc<Space>, fixed: Arc<[u32]>) -> Result<Elliptic> {
+        let weights = Weights { space, taper: Some(Term::number(1.0)) };
+        self.assembled(fixed, &Profile::of(&self.diffusion, space)?, &weights)
+    }
+
+    pub(super) fn assembled(&self, fixed: Arc<[u32]>, profile: &Profile, weights: &Weights) -> Result<Elliptic> {
+        let space = weights.space;
+        let Weighted { nodal, correction } = weights.weighted(&self.reaction, "the reaction coefficient")?;
+        Ok(Elliptic {
             on: Factorise { space: space.clone(), fixed },
-            coefficients: [self.diffusion.clone(), self.reaction.clone(), diagonal],
-        }
+            coefficients: [profile.assembled(&self.diffusion, space)?, nodal, correction],
+        })
     }
 
     /// The solution for a load, and the load of the last ordinary solve if there is one.
-    pub fn invert(&self, operator: &Elliptic, load: &Term) -> (Term, Option<Term>) {
+    pub(super) fn invert(&self, operator: &Elliptic, weights: &Weights, load: &Term) -> Result<(Term, Option<Term>)> {
+        let mass = weights.tapered_mass()?;
         let whole = (self.power + 1e-12).floor();
         let mut solution = (self.power - whole > 1e-12 || whole == 0.0)
-            .then(|| operator.solve_fraction(self.power - whole, self.tolerance, load));
+            .then(|| operator.solve_fraction_against(mass, self.power - whole, self.tolerance, load));
         let mut last_load = None;
         for _ in 0..whole as usize {
-            let load = solution.map_or_else(|| load.clone(), |earlier| earlier.load(&operator.on.space));
+            let load = solution.map_or_else(|| Ok(load.clone()), |earlier| weights.load(&earlier))?;
             (solution, last_load) = (Some(operator.solve(&load)), Some(load));
         }
-        (solution.unwrap_or_else(|| load.clone()), last_load)
+        Ok((solution.unwrap_or_else(|| load.clone()), last_load))
     }
 }
 

@@ -42,6 +42,11 @@ pub struct Cell<'a> {
 }
 
 impl Cell<'_> {
+    /// Where a broken field, or else a nodal one, keeps the values of its corners.
+    pub fn entries(&self, is_broken: bool) -> &[u32] {
+        if is_broken { self.slots } else { self.nodes }
+    }
+
     /// A segment's length, or the side of the square that a triangle is half of.
     pub fn size(&self) -> f64 {
         if self.nodes.len() == 2 { self.measure } else { (2.0 * self.measure).sqrt() }
@@ -91,16 +96,7 @@ impl Mesh {
 
     pub fn for_each_cell(&self, mut visit: impl FnMut(&Cell)) {
         match &self.cells {
-            Cells::Network(network) => network.for_each_element(|_, Link { nodes, slots, length }| {
-                let g = 1.0 / length;
-                visit(&Cell {
-                    nodes: &nodes,
-                    slots: &slots,
-                    entry: slots[0],
-                    measure: length,
-                    stiffness: [[g, -g, 0.0], [-g, g, 0.0], [0.0; 3]],
-                })
-            }),
+            Cells::Network(network) => network.for_each_element(|_, link| visit(&link.cell())),
             Cells::Plane(plane) => plane.cells().for_each(|cell| visit(&cell)),
         }
     }
@@ -133,6 +129,11 @@ impl Mesh {
 
     pub fn vertex_node(&self, vertex: u32) -> u32 {
         self.network().map_or(vertex, |network| network.first_joint as u32 + vertex)
+    }
+
+    pub fn has_node_at(&self, place: Place) -> bool {
+        let mut row = Vec::new();
+        self.interpolate(place, false, &mut row).is_ok() && row.iter().any(|&(_, weight)| weight > 1.0 - 1e-6)
     }
 
     /// Appends the entries and weights that interpolate a field at `place`.

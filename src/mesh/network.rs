@@ -4,6 +4,7 @@
 //! row by row, so that one vector instruction works on sixteen runs. Then come the *joints*: the graph's
 //! vertices, and the nodes between runs.
 
+use super::Cell;
 use super::layout::{Run, cut_into_panels};
 use crate::base::{Result, fault, limits, text};
 use crate::graph::{Graph, Place};
@@ -41,6 +42,20 @@ pub struct Link {
     pub nodes: [u32; 2],
     pub slots: [u32; 2],
     pub length: f64,
+}
+
+impl Link {
+    #[inline(always)]
+    pub fn cell(&self) -> Cell<'_> {
+        let g = 1.0 / self.length;
+        Cell {
+            nodes: &self.nodes,
+            slots: &self.slots,
+            entry: self.slots[0],
+            measure: self.length,
+            stiffness: [[g, -g, 0.0], [-g, g, 0.0], [0.0; 3]],
+        }
+    }
 }
 
 const UNNUMBERED: u32 = u32::MAX;

@@ -6,7 +6,7 @@ use crate::base::{Result, fault, limits};
 use crate::io::table::Column;
 use crate::ir::{Func, Op};
 use crate::lower::equation::Side;
-use crate::lower::{Operator, Quantity, Shape};
+use crate::lower::{Operator, Quantity, Shape, notes};
 use crate::syntax::ast::Binary;
 
 /// Computes a quantity that is known, and refuses a NaN or an infinity that is new.
@@ -39,7 +39,7 @@ pub fn settle(mut result: Quantity, inputs: &[&Quantity], lenient: bool) -> Resu
     }
     // A solution keeps what rides along with it.
     if !matches!(result.term.op, Op::Named(_)) {
-        result.term = result.term.settled()?;
+        result.term = notes::settled(&result.term)?;
     }
     Ok(result)
 }

@@ -136,6 +136,10 @@ impl Env {
         sample.is_chain = figures.acceptance.is_some();
         let sample = Arc::new(sample);
         let (verdict, trusted) = verdict(&algorithm, &model, &sample, is_gaussian, &convergence, &figures);
+        let (verdict, trusted) = match super::discretisation::remark(&model, &sample) {
+            Some(remark) => (format!("{verdict}; {remark}"), false),
+            None => (verdict, trusted),
+        };
         let mut rest = &convergence[..];
         for (_, term) in watched.iter().filter(|_| !convergence.is_empty()) {
             sample.remember_convergence(&sample.draws_of(term), rest.split_off(..term.len).unwrap_or_default());

@@ -3,6 +3,7 @@
 mod archive;
 mod arithmetic;
 pub mod builtins;
+mod discretisation;
 mod dispatch;
 mod evaluate;
 mod execute;

@@ -2,8 +2,8 @@
 
 use super::{Elliptic, Factorise, Kernel, Operation, kernel};
 use crate::base::Result;
-use crate::base::hash::{Key, key};
-use crate::fem::Fraction;
+use crate::base::hash::{Key, key, key_of_numbers};
+use crate::fem::{Fraction, TaperedMass};
 use crate::ir::linearity::Degree;
 use crate::ir::walk::sorted;
 use crate::ir::{Term, derive};
@@ -16,6 +16,8 @@ use std::sync::{Arc, OnceLock};
 pub struct FractionalSolve {
     pub on: Factorise,
     pub ladder: Arc<Ladder>,
+    /// With its key.
+    mass: Option<(Arc<TaperedMass>, Key)>,
     /// Enough for a preconditioner.
     coarse: Arc<OnceLock<Arc<Ladder>>>,
 }
@@ -24,10 +26,21 @@ const COARSE_TOLERANCE: f64 = 0.02;
 
 impl Elliptic {
     pub fn solve_fraction(&self, power: f64, tolerance: f64, load: &Term) -> Term {
+        self.solve_fraction_against(None, power, tolerance, load)
+    }
+
+    pub fn solve_fraction_against(
+        &self,
+        mass: Option<Arc<TaperedMass>>,
+        power: f64,
+        tolerance: f64,
+        load: &Term,
+    ) -> Term {
         let nodes = self.on.space.mesh.nodes;
         let operation = FractionalSolve {
             on: self.on.clone(),
             ladder: Arc::new(Ladder::new(power, tolerance)),
+            mass: mass.map(|mass| (mass.clone(), key_of_numbers(&mass.diagonal))),
             coarse: Arc::default(),
         };
         Term::apply(operation, [&self.coefficients[..], &[load.spread(nodes)]].concat(), nodes)
@@ -39,8 +52,12 @@ impl FractionalSolve {
         Elliptic { on: self.on.clone(), coefficients: std::array::from_fn(|at| term.args[at].clone()) }
     }
 
+    fn fraction(&self, ladder: &Arc<Ladder>) -> Fraction {
+        Fraction::new(self.on.space.clone(), ladder.clone()).against(self.mass.as_ref().map(|(mass, _)| mass.clone()))
+    }
+
     fn solver(&self, term: &Term) -> Result<Fraction> {
-        let mut fraction = Fraction::new(self.on.space.clone(), self.ladder.clone());
+        let mut fraction = self.fraction(&self.ladder);
         if !term.is_known() && term.args[..3].iter().all(Term::is_known) {
             fraction.keep(self.operator(term).known()?)?;
         }
@@ -53,14 +70,18 @@ impl FractionalSolve {
         let (operator, ladder) =
             (self.operator(term), if coarse { self.coarse.get_or_init(rough) } else { &self.ladder });
         let [diffusion, reaction, diagonal] = &operator.coefficients;
-        let solves = Fraction::new(self.on.space.clone(), ladder.clone())
-            .terms(operator.known()?)?
-            .to_vec()
-            .into_iter()
-            .map(|part| {
-                let coefficients = [part.scale * diffusion, part.shift + part.scale * reaction, part.scale * diagonal];
-                part.weight * Elliptic { on: self.on.clone(), coefficients }.solve(&term.args[3])
-            });
+        let [density, excess] = match &self.mass {
+            Some((mass, _)) => [mass.density_beside(reaction.len), &mass.diagonal].map(Term::constant),
+            None => [1.0, 0.0].map(Term::number),
+        };
+        let solves = self.fraction(ladder).terms(operator.known()?)?.to_vec().into_iter().map(|part| {
+            let coefficients = [
+                part.scale * diffusion,
+                part.shift * &density + part.scale * reaction,
+                part.shift * &excess + part.scale * diagonal,
+            ];
+            part.weight * Elliptic { on: self.on.clone(), coefficients }.solve(&term.args[3])
+        });
         Ok(Term::total(solves))
     }
 }
@@ -83,7 +104,8 @@ impl Operation for FractionalSolve {
     }
 
     fn key(&self) -> Key {
-        key((self.on.key(), self.ladder.power.to_bits(), self.ladder.tolerance.to_bits()))
+        let mass = self.mass.as_ref().map(|(_, key)| key);
+        key((self.on.key(), self.ladder.power.to_bits(), self.ladder.tolerance.to_bits(), mass))
     }
 
     fn kernel(&self, term: &Term) -> Result<Box<dyn Kernel>> {

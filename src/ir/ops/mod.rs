@@ -6,11 +6,13 @@ mod fraction;
 mod greatest;
 mod linear;
 mod newton;
+mod remainder;
 mod solve;
 
 pub use fraction::{FractionalSolve, expand_fractions};
 pub use linear::LinearMap;
 pub use newton::{Iteration, newton};
+pub use remainder::Remainder;
 pub use solve::{Elliptic, Factorise};
 
 use super::Term;
@@ -128,7 +130,7 @@ impl From<Breakdown> for Fault {
                 "it needs a positive diffusion coefficient, such as `exp(u)`, and reaction and Robin terms that are not too negative",
             ),
             Breakdown::SpectrumTooWide => {
-                fault!("the operator's spectrum is too wide for a fractional power of this accuracy")
+                fault!("the operator's condition number is too large for a fractional power of this accuracy")
                     .hint("use a coarser mesh, or raise `tolerance` in `power(L, beta, tolerance = )`")
             }
             Breakdown::NewtonStalled => fault!("Newton's method did not converge")

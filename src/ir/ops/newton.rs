@@ -12,6 +12,7 @@ use crate::ir::{Plan, Term};
 use crate::simd::{dot, extent};
 
 const MOST_STEPS: usize = 200;
+const MOST_WHOLE_STEPS: usize = 50;
 /// The closing step squares this.
 const TOLERANCE: f64 = 1e-8;
 
@@ -80,10 +81,12 @@ impl Solver {
         if size.is_nan() { f64::INFINITY } else { size }
     }
 
-    fn iterate(&mut self) -> Option<()> {
+    /// Under a high contrast or a weak reaction, the residual is mostly rounding and cannot tell a good step from a bad
+    /// one. The steps themselves stay accurate, so `whole_steps` takes them as they come.
+    fn iterate(&mut self, whole_steps: bool) -> Option<()> {
         let (len, mut misfit) = (self.before.len(), self.misfit());
         self.input[len] = 0.0;
-        for _ in 0..MOST_STEPS {
+        for _ in 0..if whole_steps { MOST_WHOLE_STEPS } else { MOST_STEPS } {
             if !misfit.is_finite() {
                 return None;
             }
@@ -100,7 +103,8 @@ impl Solver {
             self.misfits.copy_from_slice(self.residual.output(0));
             self.input.iter_mut().zip(self.step.output(0)).for_each(|(state, step)| *state -= step);
             // Near the root the residual is rounding noise, and a damped step may have to climb.
-            let allowed = if reach <= 1e-3 * size { f64::MAX } else { misfit * if damping > 0.0 { 4.0 } else { 1.0 } };
+            let is_trusted = whole_steps || reach <= 1e-3 * size;
+            let allowed = if is_trusted { f64::MAX } else { misfit * if damping > 0.0 { 4.0 } else { 1.0 } };
             misfit = (0..50).find_map(|_| self.shorten(allowed))?;
             self.input[len] = if damping > 1e-6 { damping / 10.0 } else { 0.0 };
         }
@@ -148,9 +152,9 @@ impl Operation for Newton {
         };
         kernel(move |args, out| {
             args.concatenate(&mut solver.input[len + 1..]);
-            let found = (0..2).find_map(|start| {
+            let found = [(0, false), (1, false), (0, true), (1, true)].into_iter().find_map(|(start, whole_steps)| {
                 solver.input[..len].copy_from_slice(args.values(start));
-                solver.iterate()
+                solver.iterate(whole_steps)
             });
             out.values.copy_from_slice(&solver.input[..len]);
             found.ok_or(Breakdown::NewtonStalled)

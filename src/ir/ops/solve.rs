@@ -46,6 +46,11 @@ impl Elliptic {
         })
     }
 
+    pub fn plus_diagonal(&self, diagonal: &Term) -> Self {
+        let [diffusion, reaction, own] = self.coefficients.clone();
+        Self { on: self.on.clone(), coefficients: [diffusion, reaction, own + diagonal] }
+    }
+
     pub fn factor(&self) -> Term {
         Term::apply(self.on.clone(), self.coefficients.to_vec(), 0)
     }

@@ -8,7 +8,7 @@ use crate::fem::{Space, eigen};
 use crate::io::gmsh;
 use crate::ir::{Formula, Func, Term};
 use crate::lower::equation::{Side, outflow};
-use crate::lower::{Operator, Points, Quantity, Shape, per_edge, solution};
+use crate::lower::{Measure, Operator, Points, Quantity, Shape, by_nodes, moved, per_edge};
 use crate::mesh::{Mesh, Plane, Region};
 use crate::rational::TOLERANCES;
 use std::sync::Arc;
@@ -82,10 +82,13 @@ pub const BUILTINS: &[Builtin] = &[
         },
     ),
     builtin("integral(x: random field) -> number", "The integral over the mesh.", |call| {
-        reduce(call, Quantity::integral)
+        reduce(call, |x| Measure::Integral.of(x))
     }),
     builtin("norm(x: random values) -> number", "A field's L2 norm, or a vector's Euclidean norm.", |call| {
-        reduce(call, |x| Ok(x.squared_norm()?.then(Func::Sqrt)))
+        reduce(call, |x| {
+            let square = if x.space().is_ok() { Measure::SquaredNorm.of(x) } else { x.squared_norm() };
+            Ok(square?.then(Func::Sqrt))
+        })
     }),
     builtin("laplace -> operator", "The Laplacian. It is `div(grad)`.", |_| {
         Ok(Operator::new((-1.0).into(), 0.0.into()).into())
@@ -123,20 +126,23 @@ pub const BUILTINS: &[Builtin] = &[
     builtin(
         "flux(of: random number|field, at: point|points = auto) -> flux",
         "What leaves the network at vertices, or the plane across each unit of its boundary. In a condition it takes no points.",
-        |call| match call.optional("at")? {
-            Some(points) => call.settled(solution::flux(&call.get("of")?, &points)?, &[]),
+        |call| match call.optional::<Points>("at")? {
+            Some(points) => measured(call, points.shape(), Measure::Flux(points)),
             None => Ok(Quantity::new(outflow(), Shape::Number).into()),
         },
     ),
     builtin(
         "total_flux(of: random field, at: point|points) -> number",
         "What leaves through these vertices, or this part of the plane's boundary, in all.",
-        |call| call.settled(solution::total_flux(&call.get("of")?, &call.get("at")?)?, &[]),
+        |call| measured(call, Shape::Number, Measure::TotalFlux(call.get("at")?)),
     ),
     builtin(
         "flow(of: random field, at: point|points) -> flux",
         "`-a dp/dt` at points inside edges: what passes there, from the edge's start towards its end.",
-        |call| call.settled(solution::flow(&call.get("of")?, &call.get("at")?)?, &[]),
+        |call| {
+            let points: Points = call.get("at")?;
+            measured(call, points.shape(), Measure::Flow(points))
+        },
     ),
     builtin(
         "eigenvalues(operator: operator, mesh: mesh, n: number, zero: point|points = auto) -> vector",
@@ -161,18 +167,16 @@ fn space(mesh: Mesh) -> Value {
     Arc::new(Space::new(mesh)).into()
 }
 
+fn measured(call: &Call, shape: Shape, measure: Measure) -> Result<Value> {
+    call.settled(Quantity::new(measure.of(&call.get("of")?)?, shape), &[])
+}
+
 fn field(call: &mut Call) -> Result<Value> {
-    let (mut values, space): (Quantity, Arc<Space>) = (call.get("values")?, call.get("mesh")?);
-    if values.space().is_ok_and(|own| own.mesh.key != space.mesh.key) {
-        values = values.at(&Points::nodes(&space))?;
-    }
-    let term = if let Shape::Vector(_) = values.shape {
-        Shape::Vector(space.mesh.nodes).join(&values.shape).and_then(|_| values.require_present())?;
-        let mut entry_of = vec![0; space.mesh.nodes];
-        space.mesh.listing().iter().zip(0..).for_each(|(&(node, _), entry)| entry_of[node as usize] = entry);
-        values.entries()?.pick(entry_of)
-    } else {
-        values.on(&space)?
+    let (values, space): (Quantity, Arc<Space>) = (call.get("values")?, call.get("mesh")?);
+    let term = match &values.shape {
+        Shape::Field(own) if own.mesh.key != space.mesh.key => moved(&values, &space)?,
+        Shape::Vector(_) => by_nodes(&values, &space)?,
+        _ => values.on(&space)?,
     };
     call.settled(Quantity { logical: values.logical, ..Quantity::new(term, Shape::Field(space)) }, &[])
 }
@@ -188,7 +192,7 @@ fn eigenpairs(call: &Call) -> Result<(Vec<f64>, faer::Mat<f64>)> {
     };
     let (values, functions) = eigen::lowest(
         &space,
-        bound.elliptic(&space, fixed.into(), Term::number(0.0)).known()?,
+        bound.elliptic(&space, fixed.into())?.known()?,
         call.count("n", 1, limits::MATRIX_SIDE)?,
     )?;
     // Rounding may leave a zero eigenvalue just below zero.
