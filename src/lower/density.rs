@@ -1,4 +1,4 @@
-//! Minus the log density of readings under each law, and the information in the law's parameters.
+//! Minus the log density of readings under each law, and the law's Fisher information.
 
 use super::LawKind;
 use super::law::cholesky;
@@ -34,6 +34,16 @@ fn total(term: Term, y: &Term) -> Term {
 /// Zero, or NaN where `term` is negative.
 fn forbid_negative(term: &Term) -> Term {
     Term::map(Func::Min, &[term, &Term::number(0.0)]).then(Func::Sqrt).frozen()
+}
+
+/// `1 / sqrt(chance)`, for the chance or the rate of an event that a reading did not show. Such readings can put the mode
+/// where that is zero, and the Fisher information has no bound. So this tapers off, below a tenth of how often the
+/// readings show such `events`.
+fn tapered_root(chance: &Term, events: &Term) -> Term {
+    let frequency = (1.0 / events.len as f64) * (1.0 + events.sum());
+    let floor = 0.1 * Term::map(Func::Min, &[&frequency, &Term::number(1.0)]);
+    let floor = floor * Term::map(Func::Equal, &[events, &Term::number(0.0)]);
+    Term::map(Func::Max, &[chance, &Term::number(0.0)]).then(Func::Sqrt) / Term::map(Func::Max, &[chance, &floor])
 }
 
 impl Density {
@@ -123,8 +133,7 @@ impl Density {
             None => {
                 // With a count of zero, nothing else would object to a negative rate.
                 potential = potential + total(forbid_negative(rate), y);
-                // The Fisher information has no bound near a rate of zero, where such counts put the mode.
-                informed(rate, Term::map(Func::Chain, &[&y.then(Func::Sqrt), &(1.0 / rate)]))
+                informed(rate, tapered_root(rate, y))
             }
         };
         Self { potential, parameters: vec![parameter], normal: None }
@@ -138,7 +147,7 @@ impl Density {
             let complement = 1.0 - chance;
             let log_chance = of_outcome(&log(chance), &log(&complement));
             let potential = total(forbid_negative(&(chance * &complement)) - log_chance, y);
-            let root = of_outcome(&(1.0 / chance), &(1.0 / complement));
+            let root = tapered_root(chance, y) * tapered_root(&complement, &(1.0 - y));
             return Self { potential, parameters: vec![informed(chance, root)], normal: None };
         };
         // A chance such as `exp(a)` may exceed one.

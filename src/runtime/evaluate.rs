@@ -76,7 +76,7 @@ impl Env {
     fn field_at(&self, field: &Value, points: &Value) -> Result<Value> {
         let field: Quantity = field.to()?;
         let points: Points = points.to()?;
-        let values = settle(field.at(&points)?, &[], self.lenient)?;
+        let values = settle(super::summaries::field_at(&field, &points)?, &[], self.lenient)?;
         let labels = Quantity::labels_from(&[&field], places_key(&points));
         Ok(Quantity { labels, ..values }.into())
     }

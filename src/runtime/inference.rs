@@ -5,7 +5,7 @@ use super::model::Compiled;
 use super::posterior::{Posterior, Resolver, Role};
 use super::sample::{Rows, Sample};
 use super::verdict::Verdict;
-use super::{Env, Mode, Ran, explain};
+use super::{Env, Mode, Ran, discretisation, explain};
 use crate::base::hash::key;
 use crate::base::text::counted;
 use crate::base::{Result, fault};
@@ -126,7 +126,7 @@ impl Env {
         }
         let fit = fit(&model, &algorithm, context).at(head)?;
         drop(progress);
-        let Verdict { text: verdict, is_trusted: trusted } = Verdict::of(&algorithm, &model, &fit);
+        let mut verdict = Verdict::of(&algorithm, &model, &fit);
         let Fit { draws, gaussian, convergence, figures, .. } = fit;
         let model = Arc::new(model);
         let rows = draws
@@ -136,12 +136,15 @@ impl Env {
         let mut sample = Sample::new(key, seed, method.draws, model.latents.clone(), rows);
         sample.is_chain = figures.acceptance.is_some();
         let sample = Arc::new(sample);
+        if let Some(remark) = discretisation::remark(&model, &sample) {
+            verdict = Verdict { text: format!("{}; {remark}", verdict.text), is_trusted: false };
+        }
         let mut rest = &convergence[..];
         for (_, term) in watched.iter().filter(|_| !convergence.is_empty()) {
             sample.remember_convergence(&sample.draws_of(term), rest.split_off(..term.len).unwrap_or_default());
         }
-        let line = format!("{}: {verdict}", target.name);
-        if trusted {
+        let line = format!("{}: {}", target.name, verdict.text);
+        if verdict.is_trusted {
             self.console.note(&line)
         } else {
             self.console.warn(&line)
@@ -152,7 +155,7 @@ impl Env {
             fitted: Some((model, sample, resolver)),
             observed: Vec::new(),
             method: algorithm.name().into(),
-            verdict,
+            verdict: verdict.text,
             figures,
             script,
             seed,

@@ -103,7 +103,7 @@ impl Sheet {
                 (Value::Quantity(field), None, Some(points))
                     if matches!(field.shape, Shape::Field(_) | Shape::Formula) =>
                 {
-                    field.at(points)?.into()
+                    summaries::field_at(&field, points)?.into()
                 }
                 (value, ..) => value,
             };

@@ -23,7 +23,13 @@ use std::sync::Arc;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum StoredMesh {
-    Network { graph: Parts, h: f64 },
+    Network {
+        graph: Parts,
+        h: f64,
+        /// How often it was refined.
+        #[serde(default)]
+        splits: u32,
+    },
     Plane(Plane),
 }
 
@@ -96,7 +102,9 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
         .map(|drawn| (drawn.count, drawn.chains))
         .ok_or_else(|| fault!("the posterior has no unknowns"))?;
     let mesh = |space: &Arc<Space>| match &space.mesh.cells {
-        Cells::Network(network) => StoredMesh::Network { graph: (**network.graph).clone(), h: network.h },
+        Cells::Network(network) => {
+            StoredMesh::Network { graph: (**network.graph).clone(), h: network.h, splits: network.splits }
+        }
         Cells::Plane(plane) => StoredMesh::Plane(plane.clone()),
     };
     let contents = Contents {
@@ -164,13 +172,14 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
 /// A stored mesh is checked as any input is.
 fn rebuild(mesh: StoredMesh) -> Result<Arc<Space>> {
     let mesh = match mesh {
-        StoredMesh::Network { graph, h } => {
+        StoredMesh::Network { graph, h, splits } => {
             let is_sound = |edge: &crate::graph::Edge| {
                 edge.ends.iter().all(|&end| (end as usize) < graph.vertices.len())
                     && edge.marks.len() == edge.path.len()
                     && edge.length > 0.0
             };
-            (h > 0.0 && graph.edges.iter().all(is_sound)).then(|| Mesh::of_graph(Arc::new(Graph::new(graph)?), h))
+            (h > 0.0 && graph.edges.iter().all(is_sound))
+                .then(|| Mesh::of_split_graph(Arc::new(Graph::new(graph)?), h, splits))
         }
         StoredMesh::Plane(Plane { positions, triangles, named_sides, .. }) => {
             let is_sound = triangles

@@ -6,7 +6,7 @@ use crate::base::{Result, interrupt};
 use crate::infer::{Gaussian, Linear, Purpose};
 use crate::ir::linearity::{Degree, degree};
 use crate::ir::{Func, Op, Term, walk};
-use crate::lower::Quantity;
+use crate::lower::{Points, Quantity};
 use crate::simd::dot;
 use crate::sparse::{Accuracy, Precision};
 use crate::stats::convergence::Convergence;
@@ -93,6 +93,39 @@ impl<'a> Exact<'a> {
         });
         Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
+}
+
+type Summariser = Box<dyn Fn(&Quantity) -> Result<Quantity> + Send + Sync>;
+
+/// What a field was summarised from, and how. An sd or a quantile is not linear between nodes, so at a point there it is
+/// taken from the draws at that point.
+struct OfField {
+    draws: Quantity,
+    summarise: Summariser,
+}
+
+/// A summary that remembers its draws, if they are those of a field.
+pub fn remembering(
+    draws: &Quantity,
+    summarise: impl Fn(&Quantity) -> Result<Quantity> + Send + Sync + 'static,
+) -> Result<Quantity> {
+    let summary = summarise(draws)?;
+    if summary.term.len == 1 || summary.space().is_err() {
+        return Ok(summary);
+    }
+    let origin = OfField { draws: draws.clone(), summarise: Box::new(summarise) };
+    Ok(summary.with(Term::noted(Arc::new(origin), draws.term.key, vec![summary.term.clone()])))
+}
+
+/// Any field's values at points.
+pub fn field_at(field: &Quantity, points: &Points) -> Result<Quantity> {
+    if let (Op::Noted(note, _), Ok(space)) = (&field.term.op, field.space())
+        && let Some(OfField { draws, summarise }) = note.downcast_ref()
+        && !points.on(space)?.iter().all(|&place| space.mesh.has_node_at(place))
+    {
+        return summarise(&draws.at(points)?);
+    }
+    field.at(points)
 }
 
 /// Applies `summarise`, unless every draw is the same, when `constant` gives the answer.

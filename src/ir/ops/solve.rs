@@ -46,6 +46,11 @@ impl Elliptic {
         })
     }
 
+    pub fn plus_diagonal(&self, diagonal: &Term) -> Self {
+        let [diffusion, reaction, own] = self.coefficients.clone();
+        Self { on: self.on.clone(), coefficients: [diffusion, reaction, own + diagonal] }
+    }
+
     pub fn factor(&self) -> Term {
         Term::apply(self.on.clone(), self.coefficients.to_vec(), 0)
     }
@@ -134,15 +139,31 @@ impl Operation for Solve {
     }
 
     fn inverted(&self, term: &Term) -> Result<Option<Inverted>> {
-        let (space, free) = (&self.0.space, self.free());
+        let space = &self.0.space;
+        let free = self.free();
         let diagonal = term.args[4].values()?;
-        let own = |node: usize| if free[node] { diagonal[node.min(diagonal.len() - 1)] } else { 1.0 };
-        let mut entries: Vec<_> = (0..term.len).map(|node| (node as u32, node as u32, own(node))).collect();
-        for (form, coefficient) in [(Form::Stiffness, &term.args[2]), (Form::Mass, &term.args[3])] {
-            space.entries(form, (1, term.len), coefficient.values()?, term.len, |row, column, value| {
-                entries.extend((free[row as usize] && free[column as usize]).then_some((row, column, value)));
-            });
+        let mut entries = Vec::with_capacity(9 * term.len);
+        for node in 0..term.len {
+            if !free[node] {
+                entries.push((node as u32, node as u32, 1.0));
+            } else if !term.args[4].is_zero() {
+                entries.push((node as u32, node as u32, diagonal[node.min(diagonal.len() - 1)]));
+            }
         }
+        // Each conductance has an entry of its own on the diagonal, so that rows add up to zero without rounding.
+        space.entries(Form::Stiffness, (1, term.len), term.args[2].values()?, term.len, |row, column, value| {
+            if free[row as usize] && row != column {
+                entries.push((row, row, -value));
+                if free[column as usize] {
+                    entries.push((row, column, value));
+                }
+            }
+        });
+        space.entries(Form::Mass, (1, term.len), term.args[3].values()?, term.len, |row, column, value| {
+            if free[row as usize] && free[column as usize] {
+                entries.push((row, column, value));
+            }
+        });
         Ok(term.args[0].known()?.factor.as_ref().map(|factor| (entries, factor.log_determinant(space))))
     }
 }

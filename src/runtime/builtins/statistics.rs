@@ -59,7 +59,11 @@ pub const BUILTINS: &[Builtin] = &[
             let levels: Quantity = call.get("level")?;
             call.with("level", |_| levels.require("`level`", "from 0 to 1", |level| (0.0..=1.0).contains(&level)))?;
             let at = |level: f64| {
-                summarise(call, |draws| summaries::quantile(draws, level), |values| summary::quantile(values, level))
+                summarise(
+                    call,
+                    move |draws| summaries::quantile(draws, level),
+                    |values| summary::quantile(values, level),
+                )
             };
             match levels.shape {
                 Shape::Number => at(call.get("level")?),
@@ -118,12 +122,12 @@ fn sample(call: &mut Call) -> Result<Value> {
 
 fn summarise(
     call: &Call,
-    of_draws: impl Fn(&Quantity) -> Result<Quantity>,
+    of_draws: impl Fn(&Quantity) -> Result<Quantity> + Send + Sync + 'static,
     of_entries: impl Fn(&mut [f64]) -> f64,
 ) -> Result<Value> {
     let x: Quantity = call.get("x")?;
     if call.drawn || x.term.needs.drawn {
-        return of_draws(&x).map(Value::from);
+        return summaries::remembering(&x, of_draws).map(Value::from);
     }
     match of_entries(&mut call.get::<Vec<f64>>("x")?) {
         value if value.is_nan() => Err(fault!("`{}` needs at least two finite values", call.signature.name)),
