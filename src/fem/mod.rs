@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// A mesh up to this size keeps what was derived from it, since a study asks for the same in every combination.
 const MOST_NODES_WITH_A_MEMORY: usize = 30_000;
-const MOST_REMEMBERED: usize = 8;
+const MOST_REMEMBERED: usize = 24;
 
 /// A mesh, with what every solve on it shares.
 pub struct Space {

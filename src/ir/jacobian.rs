@@ -1,6 +1,7 @@
 //! A linear term as sparse matrices. Each solve in it becomes new variables with an equation, so nothing
 //! dense is ever formed.
 
+use super::ops::Inverted;
 use super::walk::sorted;
 use super::{Op, Term};
 use crate::base::Result;
@@ -20,6 +21,8 @@ struct Builder {
     /// `variable - combination = 0`, by variable and column.
     equations: Vec<Entry>,
     log_determinant: f64,
+    /// What each factorisation inverts, by its key. A power of an operator solves with one several times.
+    inverted: HashMap<Key, Inverted>,
 }
 
 impl Builder {
@@ -67,19 +70,29 @@ impl Builder {
             [(outer, inner)] if outer.is_diagonal() => inner.scaled_by(outer),
             _ => Csr::sum_of_products(term.len, self.inputs + self.variables, &factors),
         };
-        if let Op::Other(operation) = &term.op
-            && let Some((left, log_determinant)) = operation.inverted(term)?
-        {
-            self.log_determinant += log_determinant;
-            return Ok(self.define(left.into_iter(), &result));
-        }
-        Ok(self.shorten(result))
+        let Op::Other(operation) = &term.op else { return Ok(self.shorten(result)) };
+        let factor = term.args[0].key;
+        let inverted = match self.inverted.remove(&factor) {
+            Some(known) => Some(known),
+            None => operation.inverted(term)?,
+        };
+        let Some((left, log_determinant)) = inverted else { return Ok(self.shorten(result)) };
+        self.log_determinant += log_determinant;
+        let variables = self.define(left.iter().copied(), &result);
+        self.inverted.insert(factor, (left, log_determinant));
+        Ok(variables)
     }
 }
 
 /// `observed` and `wanted` are linear in `seeds`. Each seed starts at its offset among `dimension` inputs.
 pub fn system(observed: &Term, wanted: Option<&Term>, seeds: &[(Term, usize)], dimension: usize) -> Result<System> {
-    let mut builder = Builder { inputs: dimension, variables: 0, equations: Vec::new(), log_determinant: 0.0 };
+    let mut builder = Builder {
+        inputs: dimension,
+        variables: 0,
+        equations: Vec::new(),
+        log_determinant: 0.0,
+        inverted: HashMap::new(),
+    };
     let picking =
         |(seed, start): &(Term, usize)| (seed.key, Csr::picking(dimension, *start as u32..(start + seed.len) as u32));
     let mut matrices: HashMap<Key, Csr> = seeds.iter().map(picking).collect();
@@ -102,19 +115,25 @@ pub fn system(observed: &Term, wanted: Option<&Term>, seeds: &[(Term, usize)], d
     outputs.iter().flatten().for_each(|&(_, column, _)| uses[column as usize] = LONGEST_COLUMN + 1);
     let mut variable_of: Vec<Option<u32>> =
         (0..dimension).map(|_| None).chain((0..builder.variables as u32).map(Some)).collect();
-    let (mut states, mut sources, mut count) =
-        (Vec::with_capacity(builder.equations.len()), Vec::new(), builder.variables as u32);
+    let mut sources = Vec::new();
+    let mut own_equations = Vec::new();
+    let mut count = builder.variables as u32;
     for input in (0..dimension).filter(|&input| uses[input] > LONGEST_COLUMN) {
-        states.push((count, count, 1.0));
+        own_equations.push((count, count, 1.0));
         sources.push((input as u32, count, 1.0));
-        (variable_of[input], count) = (Some(count), count + 1);
+        variable_of[input] = Some(count);
+        count += 1;
     }
-    for (row, column, value) in builder.equations {
-        match variable_of[column as usize] {
-            Some(variable) => states.push((row, variable, value)),
-            None => sources.push((column, row, -value)),
+    let mut states = builder.equations;
+    states.retain_mut(|(row, column, value)| {
+        let variable = variable_of[*column as usize];
+        match variable {
+            Some(variable) => *column = variable,
+            None => sources.push((*column, *row, -*value)),
         }
-    }
+        variable.is_some()
+    });
+    states.append(&mut own_equations);
     let count = count as usize;
     let [observed, wanted] = [0, 1].map(|at| {
         let entries: Vec<_> = outputs[at]

@@ -3,6 +3,7 @@
 use super::notes::Note;
 use super::sampler::Leaf;
 use super::{Domain, Measure, Points, Quantity, Shape};
+use crate::base::hash::Key;
 use crate::base::{Result, fault};
 use crate::fem::Space;
 use crate::graph::Place;
@@ -116,29 +117,35 @@ pub fn map_on(space: &Space, func: Func, mut args: Vec<Term>) -> Term {
     Term::map(func, &args.iter().collect::<Vec<_>>())
 }
 
-pub fn to_mesh(term: &Term, space: &Arc<Space>) -> Result<Term> {
-    let (mut bound, mut places) = (HashMap::new(), None);
-    for part in
-        sorted(std::slice::from_ref(term), |part| part.needs.domain).into_iter().filter(|part| part.needs.domain)
-    {
+fn leaf_on_mesh(formula: &Formula, space: &Arc<Space>) -> Result<Term> {
+    let leaf = space.remember(formula.key(), || {
+        let mut values = values_at(formula, &Domain::of(space), &space.mesh.places())?;
+        if let Formula::OnEdges(_, on_edges) = formula {
+            values.extend(on_edges.iter().flat_map(|&value| [value; 2]));
+        }
+        Ok(Note::Formula(formula.clone()).on(Term::constant(&values), Vec::new()))
+    });
+    Ok((*leaf?).clone())
+}
+
+/// Each part of some formulas that needs a mesh, on this one, by its key.
+pub fn parts_on_mesh(formulas: &[Term], space: &Arc<Space>) -> Result<HashMap<Key, Term>> {
+    let mut bound: HashMap<Key, Term> = HashMap::new();
+    for part in sorted(formulas, |part| part.needs.domain).into_iter().filter(|part| part.needs.domain) {
+        let args = part.args.iter().map(|arg| bound.get(&arg.key).unwrap_or(arg).clone()).collect();
         let new = match &part.op {
             Op::Formula(Formula::Dimension) => Term::number(space.mesh.dimension() as f64),
-            Op::Formula(formula) => {
-                let places = places.get_or_insert_with(|| space.mesh.places());
-                let mut values = values_at(formula, &Domain::of(space), places)?;
-                if let Formula::OnEdges(_, on_edges) = formula {
-                    values.extend(on_edges.iter().flat_map(|&value| [value; 2]));
-                }
-                Note::Formula(formula.clone()).on(Term::constant(&values), Vec::new())
-            }
-            Op::Map(func) => {
-                map_on(space, *func, part.args.iter().map(|arg| bound.get(&arg.key).unwrap_or(arg).clone()).collect())
-            }
-            _ => part.with_args(part.args.iter().map(|arg| bound.get(&arg.key).unwrap_or(arg).clone()).collect()),
+            Op::Formula(formula) => leaf_on_mesh(formula, space)?,
+            Op::Map(func) => map_on(space, *func, args),
+            _ => part.with_args(args),
         };
         bound.insert(part.key, new);
     }
-    Ok(bound.remove(&term.key).unwrap_or_else(|| term.clone()))
+    Ok(bound)
+}
+
+pub fn to_mesh(term: &Term, space: &Arc<Space>) -> Result<Term> {
+    Ok(parts_on_mesh(std::slice::from_ref(term), space)?.remove(&term.key).unwrap_or_else(|| term.clone()))
 }
 
 pub fn interpolation(space: &Space, places: &[Place], len: usize) -> Result<LinearMap> {

@@ -8,8 +8,9 @@
 use super::Domain;
 use super::bind::{to_mesh, values_at};
 use super::operator::typical;
-use super::products::{Product, Products, unbound, varies};
+use super::products::{Product, Products, unbound};
 use super::quadrature::{Point, Quadrature, Segment};
+use super::smoothness::{Scale, needs_quadrature};
 use crate::base::hash::key;
 use crate::base::text::number;
 use crate::base::{Result, fault};
@@ -50,7 +51,11 @@ pub struct Division {
 impl Profile {
     pub fn of(diffusion: &Term, space: &Arc<Space>) -> Result<Self> {
         let Products { products, is_complete } = Products::of(diffusion, space)?;
-        if is_complete && !products.iter().any(|product| varies(&product.known)) {
+        let mut is_even = is_complete;
+        for product in &products {
+            is_even = is_even && !needs_quadrature(&product.known, space, Scale::Local)?;
+        }
+        if is_even {
             return Ok(Self::Even);
         }
         let (true, [Product { known, rest }]) = (is_complete, &products[..]) else {

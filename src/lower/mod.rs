@@ -21,6 +21,7 @@ mod quantity;
 mod recipe;
 pub mod resolution;
 mod sampler;
+mod smoothness;
 mod solution;
 pub mod transfer;
 pub mod twin;

@@ -87,7 +87,7 @@ impl Feature {
     }
 
     /// The feature of a function's application, and the argument that tells where it is.
-    fn of(term: &Term) -> Option<(Self, Term)> {
+    pub fn of(term: &Term) -> Option<(Self, Term)> {
         let Op::Map(func) = term.op else { return None };
         let args = &term.args;
         Some(match func {

@@ -163,13 +163,22 @@ impl Importance {
     }
 }
 
+/// Random-walk steps reach what the proposal misses, but they add little where it fits well.
+fn walk_share(efficiency: f64) -> f64 {
+    match efficiency {
+        0.6.. => 0.03,
+        0.3.. => 0.1,
+        _ => 0.5,
+    }
+}
+
 /// Fits the proposal to the points tried so far, and gives the efficiency that they had.
 fn refit(run: &mut Run<Chain>) -> f64 {
     let importance = Importance::of(run);
     let proposal = Arc::new(run.walkers[0].proposal.refitted(&importance.points));
     for chain in &mut run.walkers {
         chain.proposal = proposal.clone();
-        chain.walk_share = if importance.efficiency() > 0.3 { 0.1 } else { 0.5 };
+        chain.walk_share = walk_share(importance.efficiency());
         chain.state.tried.clear();
     }
     importance.efficiency()
