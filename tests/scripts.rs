@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" *-?\d+(\.\d+)?(e-?\d+)?").unwrap());
 /// Chains part ways on another CPU, so only a verdict's words are compared. The scripts assert the rest.
 static VERDICT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(converged|CONVERGED|close|CLOSE) \((\w+), .*").unwrap());
+    LazyLock::new(|| Regex::new(r"(?m)(converged|CONVERGED|close|CLOSE) \((\w+), .*?(; MESH TOO COARSE|$)").unwrap());
 static SAMPLED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(biased by|there are) [\d,]+ (failed|so far)|in [\d,]+ moves").unwrap());
 
@@ -45,7 +45,7 @@ fn transcript(output: &Output) -> String {
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let err = SAMPLED.replace_all(&err, "$1 ... $2");
     let err =
-        if err.is_empty() { String::new() } else { format!("--- stderr\n{}", VERDICT.replace_all(&err, "$1 ($2)")) };
+        if err.is_empty() { String::new() } else { format!("--- stderr\n{}", VERDICT.replace_all(&err, "$1 ($2)$3")) };
     let status = if output.status.success() {
         String::new()
     } else {

@@ -67,8 +67,8 @@ pub fn lowest(space: &Space, operator: Coefficients, count: usize) -> Result<(Ve
             return Ok(((0..count).map(|k| 1.0 / inverses[k] - shift).collect(), functions));
         }
     }
-    Err(fault!("the eigenvalues did not settle in 500 rounds")
-        .hint("many lie close to the last one: change the number of modes"))
+    Err(fault!("the eigenvalues did not reach their precision in 500 rounds")
+        .hint("many lie close to the last one, or the contrast is vast: change the number of modes"))
 }
 
 /// Each function starts upwards, as a sine does.

@@ -43,7 +43,10 @@ impl TaperedMass {
     ) -> Coefficients<'a> {
         let fill = |out: &mut Vec<f64>, own: &[f64], added: &[f64]| {
             out.clear();
-            out.extend(own.iter().cycle().zip(added).map(|(own, added)| scale * own + shift * added));
+            match own {
+                [own] => out.extend(added.iter().map(|added| scale * own + shift * added)),
+                _ => out.extend(own.iter().zip(added).map(|(own, added)| scale * own + shift * added)),
+            }
         };
         fill(&mut room.reaction, operator.reaction, self.density_beside(operator.reaction.len()));
         fill(&mut room.diagonal, operator.diagonal, &self.diagonal);

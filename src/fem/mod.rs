@@ -28,6 +28,8 @@ const MOST_REMEMBERED: usize = 24;
 /// A mesh, with what every solve on it shares.
 pub struct Space {
     pub mesh: Mesh,
+    /// A triangle conducts as if its formula's layers lay across the flow, and not along it.
+    pub is_layered_across: bool,
     schedule: OnceLock<joints::Schedule>,
     lumped: OnceLock<Vec<f64>>,
     stiffness_bound: OnceLock<f64>,
@@ -39,6 +41,7 @@ impl Space {
     pub fn new(mesh: Mesh) -> Self {
         Self {
             mesh,
+            is_layered_across: false,
             schedule: OnceLock::new(),
             lumped: OnceLock::new(),
             stiffness_bound: OnceLock::new(),
@@ -67,6 +70,19 @@ impl Space {
     /// With every element split once.
     pub fn refined(&self) -> Result<Arc<Self>> {
         self.remember(key("refined"), || self.mesh.refined().map(Self::new))
+    }
+
+    /// The mesh that this one's error is judged by. Splitting a triangle once shows nothing of a layer that is much
+    /// thinner, but the other extreme of how it may conduct does.
+    pub fn for_comparison(&self) -> Result<Arc<Self>> {
+        if self.mesh.network().is_some() {
+            return self.refined();
+        }
+        self.remember(key("for comparison"), || {
+            let mut mesh = self.mesh.refined()?;
+            mesh.key = key((mesh.key, "layered across"));
+            Ok(Self { is_layered_across: true, ..Self::new(mesh) })
+        })
     }
 
     fn schedule(&self) -> &joints::Schedule {

@@ -51,6 +51,8 @@ pub fn straight(from: Position, to: Position) -> f64 {
     (0..3).map(|axis| (to[axis] - from[axis]).powi(2)).sum::<f64>().sqrt()
 }
 
+#[inline]
 pub fn between(from: Position, to: Position, share: f64) -> Position {
-    std::array::from_fn(|axis| from[axis] + share * (to[axis] - from[axis]))
+    let along = |axis: usize| from[axis] + share * (to[axis] - from[axis]);
+    [along(0), along(1), along(2)]
 }

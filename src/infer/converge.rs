@@ -145,10 +145,10 @@ impl<'a, W: Walker> Run<'a, W> {
 
     /// How many more draws each chain should make, or `None` if the budget will not do.
     fn further_draws(&self, goal: &Goal) -> Option<f64> {
-        if self.convergence.is_empty() {
-            return Some(1.5 * goal.ess / goal.chains as f64);
-        }
         let each = (self.draws.count() / goal.chains) as f64;
+        if self.convergence.is_empty() {
+            return Some((1.5 * goal.ess / goal.chains as f64 - each).max(0.0));
+        }
         let worst = worst(&self.convergence);
         let shortfall = goal.ess / worst.bulk.min(worst.tail);
         // The worst of many noisy estimates is too low while draws are few, so growth is capped.

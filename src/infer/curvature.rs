@@ -7,10 +7,6 @@ use crate::base::{Result, fault};
 use crate::simd::{Random, blend, dot, fill_normal, seeded};
 use crate::sparse::{self, Accuracy, LeftOut, Precision};
 
-/// A singular value decomposition is good to the rounding of `J`'s largest entries. Up to this norm, that leaves the
-/// prior's identity its digits.
-const LARGEST_FOR_LOW_RANK: f64 = 1e8;
-
 /// A gradient is about `|J|` times its solution's size along `J`, so a solve in doubles is off by `1e-16 |J|^2`
 /// posterior sds. Up to this norm, that is a thousandth.
 const LARGEST_FOR_GRADIENTS: f64 = 3e6;
@@ -28,6 +24,16 @@ enum Form {
     LowRank(LowRank),
 }
 
+/// A direction, and the coordinate that measures along it.
+pub struct Axis {
+    /// One sd of the Gaussian.
+    pub along: Vec<f64>,
+    /// Its product with `along` is 1.
+    pub coordinate: Vec<f64>,
+    /// The variance of the coordinate before it was scaled.
+    pub leverage: f64,
+}
+
 /// One thread's buffers for one curvature.
 #[derive(Default)]
 pub struct Work {
@@ -36,8 +42,8 @@ pub struct Work {
     tangent: Option<Box<dyn Function>>,
 }
 
-/// An estimate of the Frobenius norm of `J`.
-fn norm(linear: &dyn Linear, dimension: usize) -> Result<f64> {
+/// An estimate of the Frobenius norm of `J`: about how many times sharper than the prior the data are.
+pub fn stiffness(linear: &dyn Linear, dimension: usize) -> Result<f64> {
     const PROBES: u64 = 4;
     let mut tangent = linear.tangent()?;
     let mut probe = vec![0.0; dimension];
@@ -62,7 +68,8 @@ impl Curvature {
         let is_preconditioner = matches!(purpose, Purpose::Preconditioner(_));
         if linear.observations().min(z.len()) <= linear.affordable_rank(purpose) {
             let transposed = dense_transposed(&*linear, z.len())?;
-            if transposed.norm_l2() <= LARGEST_FOR_LOW_RANK {
+            // The directions are good to the rounding of a unit vector, which `J` magnifies.
+            if f64::EPSILON * transposed.norm_l2() <= purpose.accuracy().of_draw_at_worst {
                 let negligible = if is_preconditioner { NEGLIGIBLE_STRENGTH } else { 0.0 };
                 return Ok(Self { form: Form::LowRank(LowRank::new(&transposed, negligible)?), linear });
             }
@@ -72,7 +79,7 @@ impl Curvature {
             _ => None,
         };
         let mut precision = sparse_precision(&*linear, like, purpose.accuracy())?;
-        if is_preconditioner && norm(&*linear, z.len())? > LARGEST_FOR_GRADIENTS {
+        if is_preconditioner && stiffness(&*linear, z.len())? > LARGEST_FOR_GRADIENTS {
             precision = precision.widened()?;
         }
         Ok(Self { form: Form::Sparse(Box::new(precision)), linear })
@@ -82,9 +89,8 @@ impl Curvature {
         self.linear.observations()
     }
 
-    /// About how many times sharper than the prior the data are, over all directions together.
     pub fn stiffness(&self, dimension: usize) -> Result<f64> {
-        norm(&*self.linear, dimension)
+        stiffness(&*self.linear, dimension)
     }
 
     pub fn log_determinant(&self) -> f64 {
@@ -191,8 +197,24 @@ impl Curvature {
         Ok(())
     }
 
+    /// The direction `H^-1 (g + J'w)`, unless that is zero.
+    pub fn axis(&self, g: Vec<f64>, w: &[f64]) -> Result<Option<Axis>> {
+        let mut along = g.clone();
+        let mut coordinate = g;
+        self.solve_with(&mut along, w, &mut Work::default());
+        self.add_pulled(w, &mut coordinate)?;
+        let leverage = dot(&along, &coordinate);
+        if !leverage.sqrt().is_normal() {
+            return Ok(None);
+        }
+        for value in along.iter_mut().chain(&mut coordinate) {
+            *value /= leverage.sqrt();
+        }
+        Ok(Some(Axis { along, coordinate, leverage }))
+    }
+
     /// Adds `J'w` to `values`.
-    pub fn add_pulled(&self, w: &[f64], values: &mut [f64]) -> Result<()> {
+    fn add_pulled(&self, w: &[f64], values: &mut [f64]) -> Result<()> {
         match &self.form {
             Form::Sparse(_) => {
                 let mut adjoint = self.linear.adjoint()?;

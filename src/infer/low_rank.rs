@@ -1,6 +1,7 @@
 //! `H = I + J'J` from the singular values of `J`. With `J' = U S V'`, `H` is `1 + S^2` along `U` and 1 elsewhere.
 
-use crate::base::{Result, fault};
+use super::singular::Singular;
+use crate::base::Result;
 use crate::simd::{blend, dot};
 use crate::sparse::LeftOut;
 use faer::Mat;
@@ -23,11 +24,11 @@ pub struct LowRank {
 impl LowRank {
     /// From `J'`, without the strengths below `negligible`.
     pub fn new(transposed: &Mat<f64>, negligible: f64) -> Result<Self> {
-        let svd = transposed.thin_svd().map_err(|_| fault!("the posterior's curvature could not be computed"))?;
-        let squares = svd.S().column_vector().iter().map(|value| value * value);
+        let Singular { left, values, right } = Singular::of(transposed.as_ref())?;
+        let squares = values.iter().map(|value| value * value);
         let strengths: Vec<f64> = squares.take_while(|&square| square > negligible).collect();
-        let directions = svd.U().subcols(0, strengths.len()).to_owned();
-        let images = svd.V().subcols(0, strengths.len()).to_owned();
+        let directions = left.subcols(0, strengths.len()).to_owned();
+        let images = right.subcols(0, strengths.len()).to_owned();
         Ok(Self { directions, strengths, images })
     }
 

@@ -12,6 +12,7 @@ pub mod laplace;
 mod low_rank;
 mod modes;
 pub mod pcn;
+mod singular;
 mod verdict;
 
 pub use chain::{Archive, Context, Progress};
@@ -69,6 +70,9 @@ pub trait Model: Sync {
 
     /// Whether some unknown reaches the data only through jumps, so that no gradient tells of it.
     fn has_jumps(&self) -> bool;
+
+    /// Whether some reading's density falls only like a power.
+    fn has_heavy_tails(&self) -> bool;
     fn function(&self, output: Output) -> Result<Box<dyn Function>>;
     fn linearise(&self, z: &[f64], purpose: Purpose) -> Result<Box<dyn Linear>>;
     /// Why the potential is not finite at `z`.
@@ -112,6 +116,8 @@ pub struct Figures {
     /// `None` where the log evidence is exact.
     pub evidence_error: Option<f64>,
     pub modes: Option<usize>,
+    /// The modes are too many to count, but chains cross between them by themselves.
+    pub has_shallow_modes: bool,
     pub stops: Stops,
     /// pCN moved around the modes, and not around the prior mean.
     pub is_guided: bool,

@@ -3,7 +3,7 @@
 use super::notes::Note;
 use super::sampler::Leaf;
 use super::{Domain, Measure, Points, Quantity, Shape};
-use crate::base::hash::Key;
+use crate::base::hash::{Key, key};
 use crate::base::{Result, fault};
 use crate::fem::Space;
 use crate::graph::Place;
@@ -43,11 +43,12 @@ pub fn change_fields(term: &Term, mut change: impl FnMut(&Term) -> Result<Term>)
 
 /// Spreads a nodal field to the broken layout.
 pub fn breaking(space: &Space) -> LinearMap {
-    let ends = space.mesh.network().into_iter().flat_map(|network| &network.graph.edges).flat_map(|edge| edge.ends);
-    LinearMap::sparse(Csr::picking(
-        space.mesh.nodes,
-        (0..space.mesh.nodes as u32).chain(ends.map(|end| space.mesh.vertex_node(end))),
-    ))
+    let map = space.remember(key("breaking"), || {
+        let ends = space.mesh.network().into_iter().flat_map(|network| &network.graph.edges).flat_map(|edge| edge.ends);
+        let picks = (0..space.mesh.nodes as u32).chain(ends.map(|end| space.mesh.vertex_node(end)));
+        Ok(LinearMap::sparse(Csr::picking(space.mesh.nodes, picks)))
+    });
+    (*map.expect("it cannot fail")).clone()
 }
 
 /// A number, or a formula of nodal fields and the unknown, in the broken layout.
@@ -128,10 +129,11 @@ fn leaf_on_mesh(formula: &Formula, space: &Arc<Space>) -> Result<Term> {
     Ok((*leaf?).clone())
 }
 
-/// Each part of some formulas that needs a mesh, on this one, by its key.
-pub fn parts_on_mesh(formulas: &[Term], space: &Arc<Space>) -> Result<HashMap<Key, Term>> {
+pub fn to_mesh(term: &Term, space: &Arc<Space>) -> Result<Term> {
     let mut bound: HashMap<Key, Term> = HashMap::new();
-    for part in sorted(formulas, |part| part.needs.domain).into_iter().filter(|part| part.needs.domain) {
+    for part in
+        sorted(std::slice::from_ref(term), |part| part.needs.domain).into_iter().filter(|part| part.needs.domain)
+    {
         let args = part.args.iter().map(|arg| bound.get(&arg.key).unwrap_or(arg).clone()).collect();
         let new = match &part.op {
             Op::Formula(Formula::Dimension) => Term::number(space.mesh.dimension() as f64),
@@ -141,11 +143,7 @@ pub fn parts_on_mesh(formulas: &[Term], space: &Arc<Space>) -> Result<HashMap<Ke
         };
         bound.insert(part.key, new);
     }
-    Ok(bound)
-}
-
-pub fn to_mesh(term: &Term, space: &Arc<Space>) -> Result<Term> {
-    Ok(parts_on_mesh(std::slice::from_ref(term), space)?.remove(&term.key).unwrap_or_else(|| term.clone()))
+    Ok(bound.remove(&term.key).unwrap_or_else(|| term.clone()))
 }
 
 pub fn interpolation(space: &Space, places: &[Place], len: usize) -> Result<LinearMap> {

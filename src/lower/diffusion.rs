@@ -8,9 +8,8 @@
 use super::Domain;
 use super::bind::{to_mesh, values_at};
 use super::operator::typical;
-use super::products::{Product, Products, unbound};
+use super::products::{Product, Products, unbound, varies};
 use super::quadrature::{Point, Quadrature, Segment};
-use super::smoothness::{Scale, needs_quadrature};
 use crate::base::hash::key;
 use crate::base::text::number;
 use crate::base::{Result, fault};
@@ -51,11 +50,7 @@ pub struct Division {
 impl Profile {
     pub fn of(diffusion: &Term, space: &Arc<Space>) -> Result<Self> {
         let Products { products, is_complete } = Products::of(diffusion, space)?;
-        let mut is_even = is_complete;
-        for product in &products {
-            is_even = is_even && !needs_quadrature(&product.known, space, Scale::Local)?;
-        }
-        if is_even {
+        if is_complete && !products.iter().any(|product| varies(&product.known)) {
             return Ok(Self::Even);
         }
         let (true, [Product { known, rest }]) = (is_complete, &products[..]) else {
@@ -169,6 +164,7 @@ fn integrate(known: &Term, layout: usize, space: &Arc<Space>) -> Result<Means> {
     let domain = Domain::of(space);
     let one = Term::number(1.0);
     let is_network = mesh.network().is_some();
+    let is_harmonic = is_network || space.is_layered_across;
     let [taper, factor] = if is_network { [known, &one] } else { [&one, known] };
     let mut means = Vec::new();
     let mut centres = Csr::new(layout);
@@ -183,13 +179,13 @@ fn integrate(known: &Term, layout: usize, space: &Arc<Space>) -> Result<Means> {
                 return Err(fault!("the diffusion coefficient must be positive, but it is {found} at {place}"));
             }
             // The absolute value makes the inverse of -0 positive.
-            let part = point.weight * point.factor / point.taper.abs();
+            let part = if is_harmonic { point.weight / value.abs() } else { point.weight * value };
             total += part;
             for (moment, share) in moments.iter_mut().zip(point.shares) {
                 *moment += part * share;
             }
         }
-        means.push(if is_network { cell.measure / total } else { total / cell.measure });
+        means.push(if is_harmonic { cell.measure / total } else { total / cell.measure });
         if layout > 1 {
             let corners = cell.nodes.len() as f64;
             let mut centre = moments.map(|moment| if total.is_normal() { moment / total } else { 1.0 / corners });
@@ -211,7 +207,7 @@ fn mixed_means(formula: &Term, space: &Arc<Space>) -> Result<Term> {
         rule.add(cell, points);
         Ok(())
     })?;
-    let means = if space.mesh.network().is_some() {
+    let means = if space.mesh.network().is_some() || space.is_layered_across {
         1.0 / rule.means(&(1.0 / formula), &domain)?
     } else {
         rule.means(formula, &domain)?

@@ -146,8 +146,42 @@ pub fn point_load(sources: &[Source], space: &Arc<Space>, profile: &Profile) -> 
 
 /// A field at places. It is linear between nodes, but for the solutions in it that a taper or a point source bends.
 pub fn values(field: &Term, space: &Arc<Space>, places: &[Place]) -> Result<Term> {
-    let mut reader = Reader { space, places, bent: HashMap::new(), done: HashMap::new() };
+    let mut reader = Reader { space, places, bent: HashMap::new(), done: HashMap::new(), sources: Vec::new() };
     reader.values(field)
+}
+
+/// A field at the point sources between nodes that put peaks in it.
+pub struct Peaks {
+    pub values: Term,
+    /// What the peaks add to the integral of the field's linear interpolant.
+    pub integral: Term,
+}
+
+/// `None` if the field has none.
+pub fn peaks(field: &Term, space: &Arc<Space>) -> Result<Option<Peaks>> {
+    let Some(network) = space.mesh.network() else { return Ok(None) };
+    let mut reader = Reader { space, places: &[], bent: HashMap::new(), done: HashMap::new(), sources: Vec::new() };
+    reader.is_bent(field);
+    let sites = Sites::new(network, &reader.sources);
+    let mut inside: Vec<(Cut, Place)> = sites.cuts.into_iter().zip(reader.sources).collect();
+    inside.retain(|(cut, _)| is_between_nodes(cut));
+    inside.sort_by(|(a, _), (b, _)| a.segment.cmp(&b.segment).then(a.share.total_cmp(&b.share)));
+    if inside.is_empty() {
+        return Ok(None);
+    }
+    // The trapezoid rule, with the sources as further nodes.
+    let mut weights = Vec::new();
+    for together in inside.chunk_by(|(a, _), (b, _)| a.segment == b.segment) {
+        let Segment { edge, index } = together[0].0.segment;
+        let mut shares = vec![0.0];
+        shares.extend(together.iter().map(|(cut, _)| cut.share));
+        shares.push(1.0);
+        weights.extend(shares.windows(3).map(|near| network.element(edge, index).length * (near[2] - near[0]) / 2.0));
+    }
+    let places: Vec<Place> = inside.into_iter().map(|(_, place)| place).collect();
+    let values = values(field, space, &places)?;
+    let rises = &values - interpolation(space, &places, field.len)?.times(field);
+    Ok(Some(Peaks { values, integral: (Term::constant(&weights) * rises).sum() }))
 }
 
 struct Reader<'a> {
@@ -155,6 +189,8 @@ struct Reader<'a> {
     places: &'a [Place],
     bent: HashMap<Key, bool>,
     done: HashMap<Key, Term>,
+    /// The point sources of the solutions that `is_bent` has met.
+    sources: Vec<Place>,
 }
 
 impl Reader<'_> {
@@ -172,10 +208,15 @@ impl Reader<'_> {
         if let Some(&known) = self.bent.get(&field.key) {
             return known;
         }
-        let is_bent = match Solution::of(field) {
-            Some(solution) => solution.is_bent(),
-            None => self.parts(field).iter().any(|part| self.is_bent(part)),
-        };
+        let mut is_bent = false;
+        if let Some(solution) = Solution::of(field) {
+            is_bent = solution.is_bent();
+            self.sources.extend(solution.source_places());
+        } else {
+            for part in self.parts(field) {
+                is_bent |= self.is_bent(part);
+            }
+        }
         self.bent.insert(field.key, is_bent);
         is_bent
     }

@@ -19,6 +19,7 @@ pub struct Likelihood {
     pub noise: Vec<Term>,
     /// The normal noise is in the readings' logarithms.
     pub is_logarithmic: bool,
+    pub has_heavy_tails: bool,
     /// The readings that are not missing, and their positions among all.
     pub data: Vec<f64>,
     pub kept: Vec<u32>,
@@ -72,6 +73,7 @@ impl Likelihood {
             normal,
             predictions: parameters.into_iter().map(|parameter| parameter.value).collect(),
             noise: p[1..].to_vec(),
+            has_heavy_tails: matches!(law.kind, LawKind::Student),
             is_logarithmic: matches!(law.kind, LawKind::Lognormal),
             data: readings,
             missing: all.len() - kept.len(),

@@ -25,7 +25,10 @@ impl Measure {
             Self::Flux(points) => solution::flux(field, points)?,
             Self::TotalFlux(points) => solution::total_flux(field, points)?,
             Self::Flow(points) => flow::flow(field, points)?,
-            Self::Integral => field.integral()?,
+            Self::Integral => match inside::peaks(&field.term, space)? {
+                Some(peaks) => field.integral()? + peaks.integral,
+                None => field.integral()?,
+            },
             Self::SquaredNorm => field.squared_norm()?,
         };
         Ok(Note::Measured(self, space.clone()).on(value, vec![field.term.clone()]))

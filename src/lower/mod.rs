@@ -21,13 +21,13 @@ mod quantity;
 mod recipe;
 pub mod resolution;
 mod sampler;
-mod smoothness;
 mod solution;
 pub mod transfer;
 pub mod twin;
 mod weights;
 
 pub use bind::{by_nodes, moved, per_edge, pointwise_parts};
+pub use inside::peaks;
 pub use law::{FieldLaw, Law, LawKind};
 pub use likelihood::Likelihood;
 pub use measure::Measure;

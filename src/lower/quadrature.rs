@@ -49,10 +49,16 @@ pub struct Point {
 }
 
 /// An element of a network.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Segment {
     pub edge: usize,
     pub index: usize,
+}
+
+impl Segment {
+    fn place(self, length: f64, share: f64) -> Place {
+        Place::Edge(self.edge as u32, (self.index as f64 + share) * length)
+    }
 }
 
 /// A stretch of a segment, in shares of it.
@@ -121,12 +127,23 @@ impl<'a> Quadrature<'a> {
     pub fn for_each_cell(&mut self, mut visit: impl FnMut(&Cell, &[Point]) -> Result<()>) -> Result<()> {
         match &self.space.mesh.cells {
             Cells::Network(network) => {
+                let columns = self.sampler.at_halves(self.space, network)?;
+                let columns = columns.iter().map(|column| column.values()).collect::<Result<Vec<_>>>()?;
+                let mut half = 0;
                 for edge in 0..network.graph.edges.len() {
+                    interrupt::check()?;
                     for index in 0..network.nodes_of(edge).len() - 1 {
-                        interrupt::check()?;
-                        let points = self.on_segment(network, Segment { edge, index }, 0.0);
-                        visit(&network.element(edge, index).cell(), points)?;
+                        let link = network.element(edge, index);
+                        let segment = Segment { edge, index };
+                        if self.is_one_piece(&columns, half) {
+                            self.place_points(segment, link.length, 0.0);
+                        } else {
+                            self.on_segment(network, segment, 0.0);
+                        }
+                        visit(&link.cell(), &self.points)?;
+                        half += 2;
                     }
+                    half += 1;
                 }
             }
             Cells::Plane(plane) => {
@@ -149,10 +166,12 @@ impl<'a> Quadrature<'a> {
         [self.samples[samples[0] + output], self.samples[samples[1] + output], self.samples[samples[2] + output]]
     }
 
+    #[inline]
     fn count_regular(&self, samples: [usize; 3]) -> usize {
         samples.iter().filter(|&&at| is_regular(self.samples[at + TAPER], self.samples[at + FACTOR])).count()
     }
 
+    #[inline]
     fn may_hide_a_feature(&self, samples: [usize; 3], depth: usize) -> bool {
         for (at, &feature) in self.sampler.features.iter().enumerate() {
             let is_searched = feature != Feature::Kink || depth < HALVINGS_FOR_A_KINK;
@@ -166,15 +185,37 @@ impl<'a> Quadrature<'a> {
     /// No piece reaches across the share `cut` of the segment.
     pub fn on_segment(&mut self, network: &Network, segment: Segment, cut: f64) -> &[Point] {
         let length = network.element(segment.edge, segment.index).length;
-        let place = |share: f64| Place::Edge(segment.edge as u32, (segment.index as f64 + share) * length);
-        self.find_pieces(segment, cut, place);
+        self.find_pieces(segment, cut, |share| segment.place(length, share));
+        self.place_points(segment, length, cut);
+        &self.points
+    }
+
+    /// Whether the element that starts at entry `half` of the columns is resolved as it is. It is then the one piece.
+    fn is_one_piece(&mut self, columns: &[&[f64]], half: usize) -> bool {
+        let stride = columns.len();
+        self.following = None;
+        self.samples.resize(3 * stride, 0.0);
+        for (at, column) in columns.iter().enumerate() {
+            let values =
+                if column.len() == 1 { [column[0]; 3] } else { [column[half], column[half + 1], column[half + 2]] };
+            for (sample, value) in values.into_iter().enumerate() {
+                self.samples[sample * stride + at] = value;
+            }
+        }
+        let whole = Piece { from: 0.0, to: 1.0, samples: [0, stride, 2 * stride] };
+        self.pieces.clear();
+        self.pieces.push(whole);
+        self.is_resolved(whole.samples, 0)
+    }
+
+    fn place_points(&mut self, segment: Segment, length: f64, cut: f64) {
+        let place = |share: f64| segment.place(length, share);
         self.points.clear();
         if self.is_provisional {
             self.place_gauss_points(length, cut, place);
         } else {
             self.place_simpson_points(length, cut, place);
         }
-        &self.points
     }
 
     fn piece(&mut self, from: (f64, usize), to: (f64, usize), place: impl Fn(f64) -> Place) -> Piece {
@@ -243,7 +284,8 @@ impl<'a> Quadrature<'a> {
             _ => return false,
         }
         let tolerance = if self.is_provisional { 10.0 * TOLERANCE } else { TOLERANCE };
-        let resistivity = self.read(samples, TAPER).map(f64::recip);
+        let [start, middle, end] = self.read(samples, TAPER);
+        let resistivity = [1.0 / start, 1.0 / middle, 1.0 / end];
         let factor = self.read(samples, FACTOR);
         bend(resistivity) <= tolerance * largest(resistivity)
             && bend(factor) <= tolerance * largest(factor) + self.negligible

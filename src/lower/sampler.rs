@@ -1,10 +1,14 @@
 //! Known formulas at single places, for quadrature that chooses its places as it goes.
 
 use super::Domain;
+use super::bind::values_at;
+use crate::base::hash::key;
 use crate::base::{Result, fault};
+use crate::fem::Space;
 use crate::graph::{Distances, Graph, Place, Position};
-use crate::ir::walk::sorted;
+use crate::ir::walk::{Rewriter, sorted};
 use crate::ir::{Formula, Func, Op, Term};
+use crate::mesh::Network;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -87,7 +91,7 @@ impl Feature {
     }
 
     /// The feature of a function's application, and the argument that tells where it is.
-    pub fn of(term: &Term) -> Option<(Self, Term)> {
+    fn of(term: &Term) -> Option<(Self, Term)> {
         let Op::Map(func) = term.op else { return None };
         let args = &term.args;
         Some(match func {
@@ -116,6 +120,8 @@ pub struct Sampler<'a> {
     registers: Vec<f64>,
     /// The registers of the formulas, and then of the features' arguments.
     outputs: Vec<usize>,
+    /// Those formulas and arguments.
+    roots: Vec<Term>,
     needs_position: bool,
     pub features: Vec<Feature>,
 }
@@ -148,7 +154,36 @@ impl<'a> Sampler<'a> {
         }
         let outputs = roots.iter().map(|root| register_of[&root.key]).collect();
         let needs_position = steps.iter().any(|(_, step)| matches!(step, Step::Leaf(Leaf::Coordinate(_))));
-        Ok(Self { domain, steps, registers, outputs, needs_position, features })
+        Ok(Self { domain, steps, registers, outputs, roots, needs_position, features })
+    }
+
+    /// What `sample` gives at the ends and the middle of each element, edge by edge: a column for each value. Most
+    /// elements need no more, and these are computed in bulk and kept for the next integral.
+    pub fn at_halves(&self, space: &Space, network: &Network) -> Result<Vec<Arc<Term>>> {
+        let places = || {
+            let mut places = Vec::new();
+            for (at, edge) in network.graph.edges.iter().enumerate() {
+                let halves = 2 * (network.nodes_of(at).len() - 1);
+                let along = |half: usize| edge.length * (half as f64 / halves as f64);
+                places.extend((0..=halves).map(|half| Place::Edge(at as u32, along(half))));
+            }
+            places
+        };
+        let mut bound = Rewriter::new(|part: &Term| match &part.op {
+            Op::Formula(leaf) => {
+                let values = || Ok(Term::constant(&values_at(leaf, self.domain, &places())?));
+                space.remember(key(("at halves", part.key)), values).map(|values| Some((*values).clone()))
+            }
+            _ => Ok((!part.needs.domain).then(|| part.clone())),
+        });
+        // The features' arguments come first, since the formulas are computed from them.
+        let mut columns = Vec::new();
+        for root in self.roots.iter().rev() {
+            let term = bound.run(root)?;
+            columns.push(space.remember(key(("at halves", root.key)), || term.settled())?);
+        }
+        columns.reverse();
+        Ok(columns)
     }
 
     /// Appends the value of each formula, and then the argument of each feature.

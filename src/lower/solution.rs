@@ -10,6 +10,7 @@ use super::{Points, Quantity, Shape};
 use crate::base::hash::{Key, key};
 use crate::base::{Result, fault};
 use crate::fem::Space;
+use crate::graph::Place;
 use crate::ir::derive::slope;
 use crate::ir::ops::{Elliptic, Iteration, Remainder, newton};
 use crate::ir::walk::sorted;
@@ -69,6 +70,10 @@ impl<'a> Solution<'a> {
     /// An unknown that was given a formula as its value does not taper elements that were solved without.
     pub fn profile(&self, recipe: &Recipe) -> Result<Profile> {
         if self.solved.is_tapered { Profile::of(&recipe.operator.diffusion, &recipe.space) } else { Ok(Profile::Even) }
+    }
+    /// Whether it may be other than linear inside an element of a network.
+    pub fn source_places(&self) -> impl Iterator<Item = Place> {
+        self.solved.recipe.sources.iter().flat_map(|source| source.places.iter().copied())
     }
 
     /// Whether it may be other than linear inside an element of a network.

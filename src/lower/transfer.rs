@@ -75,7 +75,8 @@ impl Transfer {
             (Target::Towards(h), Cells::Network(network)) => {
                 Arc::new(Space::new(Mesh::of_graph(network.graph.clone(), h)?))
             }
-            _ => coarse.refined()?,
+            (Target::Towards(_), Cells::Plane(_)) => coarse.refined()?,
+            (Target::Split, _) => coarse.for_comparison()?,
         };
         let middles = coarse.mesh.plane().filter(|_| fine.mesh.nodes > coarse.mesh.nodes).map(Middles::new);
         Ok(Self { coarse: coarse.clone(), fine, middles })

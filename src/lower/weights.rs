@@ -8,7 +8,6 @@ use super::Domain;
 use super::bind::{breaking, broken, map_on, to_mesh};
 use super::products::{Product, Products, varies};
 use super::quadrature::Quadrature;
-use super::smoothness::{Scale, needs_quadrature};
 use crate::base::hash::key;
 use crate::base::{Result, fault};
 use crate::fem::{Form, Space, TaperedMass};
@@ -49,10 +48,7 @@ impl Weights<'_> {
     fn products(&self, field: &Term) -> Result<Option<(&Term, Vec<Product>)>> {
         let Some(taper) = self.taper.as_ref().filter(|_| !field.is_zero()) else { return Ok(None) };
         let products = Products::of(field, self.space)?.products;
-        let mut matters = varies(taper);
-        for product in &products {
-            matters = matters || needs_quadrature(&product.known, self.space, Scale::Largest)?;
-        }
+        let matters = varies(taper) || products.iter().any(|product| varies(&product.known));
         Ok(matters.then_some((taper, products)))
     }
 

@@ -20,6 +20,9 @@ pub struct Plane {
     pub positions: Vec<[f64; 2]>,
     pub triangles: Vec<[u32; 3]>,
     pub named_sides: Vec<(String, Vec<Side>)>,
+    /// Of a disc, whose rim stays round when it is refined.
+    #[serde(skip)]
+    pub(super) radius: Option<f64>,
     /// Each triangle's area, and the stiffness between each corner and the next.
     #[serde(skip)]
     shapes: Vec<[f64; 4]>,
@@ -46,7 +49,8 @@ impl Plane {
         triangles: Vec<[u32; 3]>,
         named_sides: Vec<(String, Vec<Side>)>,
     ) -> Result<Self> {
-        let mut plane = Self { positions, triangles, named_sides, shapes: Vec::new(), boxes: OnceLock::new() };
+        let mut plane =
+            Self { positions, triangles, named_sides, radius: None, shapes: Vec::new(), boxes: OnceLock::new() };
         let near = |plane: &Self, node: u32| plane.positions[node as usize].map(number).join(", ");
         for at in 0..plane.triangles.len() {
             let nodes = plane.triangles[at];
@@ -80,7 +84,7 @@ impl Plane {
             }
             Region::Disc { radius } => {
                 fits(3.0 * cells(radius) * (cells(radius) + 1.0) + 1.0)?;
-                Self::disc(radius, cells(radius) as u32)
+                Ok(Self { radius: Some(radius), ..Self::disc(radius, cells(radius) as u32)? })
             }
         }
     }

@@ -60,6 +60,12 @@ impl Plane {
             let [a, b] = side.map(|node| self.positions[node as usize]);
             positions.push([(a[0] + b[0]) / 2.0, (a[1] + b[1]) / 2.0]);
         }
+        if let Some(radius) = self.radius {
+            for middle in self.boundary(None)?.into_iter().filter_map(|side| middles.of(side)) {
+                let [x, y] = positions[middle as usize];
+                positions[middle as usize] = [x, y].map(|coordinate| coordinate * radius / x.hypot(y));
+            }
+        }
         let mut triangles = Vec::with_capacity(4 * self.triangles.len());
         for &[a, b, c] in &self.triangles {
             let [ab, bc, ca] = [[a, b], [b, c], [c, a]].map(|side| middles.of(side).expect("every side is listed"));
@@ -76,6 +82,8 @@ impl Plane {
             }
             named_sides.push((name.clone(), halves));
         }
-        Self::new(positions, triangles, named_sides)
+        let mut refined = Self::new(positions, triangles, named_sides)?;
+        refined.radius = self.radius;
+        Ok(refined)
     }
 }

@@ -154,6 +154,10 @@ impl Model for Compiled {
         !self.behind_jumps().is_empty()
     }
 
+    fn has_heavy_tails(&self) -> bool {
+        self.likelihoods.iter().any(|(_, likelihood)| likelihood.has_heavy_tails)
+    }
+
     fn function(&self, output: Output) -> Result<Box<dyn Function>> {
         let gradient = || Term::concat(derive::adjoint(&self.potential, &Term::number(1.0), &self.latents));
         let outputs = match output {

@@ -23,6 +23,8 @@ const MOST_PLANE_SOLVES: usize = 4;
 /// A slope's rounding errors have the prior's variance. Where the data leave less than this share of that, the
 /// variance is taken from the posterior's own factor.
 const LEAST_SHARE: f64 = 1e-8;
+/// The same where that factor is dear. It leaves room for the slope's rounding only, not for a long range.
+const LEAST_SHARE_IF_DEAR: f64 = 1e-18;
 
 struct Variance {
     prior: f64,
@@ -64,7 +66,7 @@ impl<'a> Exact<'a> {
                 return Ok(None);
             }
             let variances = self.variances_by_slopes(&linear)?;
-            let least_share = if is_sparse_cheap { LEAST_SHARE } else { LEAST_SHARE * LEAST_SHARE };
+            let least_share = if is_sparse_cheap { LEAST_SHARE } else { LEAST_SHARE_IF_DEAR };
             if variances.iter().all(|variance| variance.posterior >= least_share * variance.prior) {
                 return Ok(Some(variances.iter().map(|variance| variance.posterior).collect()));
             }

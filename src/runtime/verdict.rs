@@ -76,7 +76,9 @@ impl Verdict {
             format!("R-hat {:.3}", worst.rhat.min(999.0)),
             format!("ESS {} (tail {})", grouped(worst.bulk as usize), grouped(worst.tail as usize)),
         ];
-        if let Some(modes) = figures.modes {
+        if figures.has_shallow_modes {
+            facts.push("many shallow modes".into());
+        } else if let Some(modes) = figures.modes {
             facts.push(counted(modes, "mode"));
         }
         if let Some(rate) = figures.acceptance {

@@ -21,7 +21,7 @@ fn transposed<T: Real>(a: Block<T>) -> Block<T> {
 
 #[inline(always)]
 fn subtract<T: Real>(target: &mut Block<T>, amount: Block<T>) {
-    *target = std::array::from_fn(|k| target[k] - amount[k]);
+    *target = [target[0] - amount[0], target[1] - amount[1], target[2] - amount[2], target[3] - amount[3]];
 }
 
 /// The elimination order and the factor's pattern. Each column starts with its diagonal.
@@ -115,6 +115,11 @@ impl Pattern {
 
     /// Turns the lower triangle into L, with the inverse pivots on the diagonal. Returns ln |det|.
     pub(super) fn factorise<T: Real>(&self, blocks: &mut [Block<T>]) -> Result<f64> {
+        dispatch!(eliminate(self, blocks))
+    }
+
+    #[inline(always)]
+    fn eliminate<T: Real>(&self, blocks: &mut [Block<T>]) -> Result<f64> {
         const NONE: u32 = u32::MAX;
         let size = self.rank.len();
         // Each finished column waits in the list of the next row that it updates.
@@ -171,6 +176,11 @@ impl Pattern {
 
     /// The inverse's blocks on the factor's pattern, by Takahashi's recurrence.
     pub(super) fn selected_inverse<T: Real>(&self, blocks: &[Block<T>]) -> Result<Vec<Block<T>>> {
+        dispatch!(invert(self, blocks))
+    }
+
+    #[inline(always)]
+    fn invert<T: Real>(&self, blocks: &[Block<T>]) -> Result<Vec<Block<T>>> {
         let mut inverse = vec![[T::ZERO; 4]; blocks.len()];
         for span in self.starts.windows(2).rev() {
             interrupt::check()?;
@@ -194,6 +204,17 @@ impl Pattern {
         }
         Ok(inverse)
     }
+}
+
+// Wide products need the CPU's fused multiply-add, which these are compiled for.
+#[inline(always)]
+fn eliminate<S: Simd, T: Real>(_: S, pattern: &Pattern, blocks: &mut [Block<T>]) -> Result<f64> {
+    pattern.eliminate(blocks)
+}
+
+#[inline(always)]
+fn invert<S: Simd, T: Real>(_: S, pattern: &Pattern, blocks: &[Block<T>]) -> Result<Vec<Block<T>>> {
+    pattern.invert(blocks)
 }
 
 #[inline(always)]

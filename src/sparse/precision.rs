@@ -14,15 +14,17 @@ use crate::simd::{fill_normal, seeded};
 pub struct Accuracy {
     /// The error of a draw, in posterior sds over all directions together.
     of_draw: f64,
+    /// The same, where it is bounded and not estimated from a few draws.
+    pub of_draw_at_worst: f64,
     /// The error of any one state, relative to its size in the draws. `None` where only the draws are used.
     of_state: Option<f64>,
 }
 
 impl Accuracy {
     /// For results in closed form.
-    pub const SIX_DIGITS: Self = Self { of_draw: 1e-7, of_state: Some(1e-6) };
+    pub const SIX_DIGITS: Self = Self { of_draw: 1e-7, of_draw_at_worst: 3e-7, of_state: Some(1e-6) };
     /// Far below the Monte Carlo error of any run.
-    pub const FOR_SAMPLING: Self = Self { of_draw: 1e-5, of_state: None };
+    pub const FOR_SAMPLING: Self = Self { of_draw: 1e-5, of_draw_at_worst: 1e-3, of_state: None };
 
     /// Draws that an audit makes. With fewer, some state would be near zero in all, and overstate its error.
     fn probes(self) -> u64 {

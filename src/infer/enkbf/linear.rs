@@ -1,12 +1,12 @@
 //! On a linear model the filter decouples along singular directions, so one decomposition serves every step.
 
 use super::rounding::require_representable;
-use super::singular::{Singular, orthonormal};
 use super::stopping::{Spectrum, never_met, no_signal};
 use super::{MOST_MEMBERS, Outcome, Settings, Stop, can_match, match_moments, too_sharp, too_small, white_members};
 use crate::base::hash::substream;
 use crate::base::{Result, fault, limits};
 use crate::infer::columns::{dense_transposed, map_columns};
+use crate::infer::singular::{Singular, orthonormal};
 use crate::infer::{Function, Linear, Model, Output, Purpose};
 use crate::simd::{fill_normal, seeded};
 use faer::{Col, ColRef, Mat, MatRef};

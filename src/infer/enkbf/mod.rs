@@ -4,7 +4,6 @@
 mod linear;
 mod nonlinear;
 mod rounding;
-mod singular;
 mod stopping;
 
 pub use nonlinear::Update;

@@ -22,14 +22,18 @@ const LONGEST_STEP: f64 = 2.0;
 /// A curvature that is negative beyond the rounding of differences.
 const CREST: f64 = 1e-3;
 
-/// A gain in the log density that is not worth another step.
-const TOLERANCE: f64 = 1e-7;
+/// A gain in the log density that is not worth another step: for an estimate that is shown, and for a sampler's start.
+const FINE_TOLERANCE: f64 = 1e-7;
+const ROUGH_TOLERANCE: f64 = 1e-2;
 
 /// Steps without a gain in which the axes may find their lengths.
 const MOST_IDLE_STEPS: usize = 12;
 
 /// A scout gets no cheap descent here, so it takes more of them.
 const FEWEST_SCOUTS: usize = 24;
+
+/// Each draw costs a factorisation.
+const MOST_SCREENED: usize = 24;
 
 /// Evaluations.
 const TIRING: usize = 8000;
@@ -59,6 +63,7 @@ impl<'a> Marginal<'a> {
         self.conditioner.given(&start)?;
         let mut effort = Effort::for_unknowns(model.dimension());
         effort.fewest_scouts = effort.fewest_scouts.max(FEWEST_SCOUTS);
+        effort.screened = effort.screened.min(MOST_SCREENED);
         effort.most_scouts = effort.most_scouts.max(8 * FEWEST_SCOUTS);
         search(self, &start, effort, seed)
     }
@@ -104,6 +109,7 @@ impl<'a> Marginal<'a> {
     fn minimise(&mut self, from: &[f64], mut axes: Mat<f64>, enough: f64) -> Result<Mode<Mat<f64>>> {
         let mut at = ColRef::from_slice(from).to_owned();
         let mut height = self.height(from);
+        let tolerance = if self.prior_weight == 0.0 { FINE_TOLERANCE } else { ROUGH_TOLERANCE };
         let mut idle_steps = 0;
         let mut is_settled = axes.ncols() == 0;
         for _ in 0..MOST_STEPS {
@@ -136,7 +142,7 @@ impl<'a> Marginal<'a> {
             let mut length = (LONGEST_STEP / direction.norm_max()).min(1.0);
             let mut gain = 0.0;
             // The step promises half the square of the slopes, and halving a slight one is of no use.
-            let halvings = if slopes.squared_norm_l2() < TOLERANCE { 1 } else { 20 };
+            let halvings = if slopes.squared_norm_l2() < tolerance { 1 } else { 20 };
             for _ in 0..halvings {
                 let there = &at - length * &direction;
                 let lowered = self.height_at(&there);
@@ -148,7 +154,7 @@ impl<'a> Marginal<'a> {
                 }
                 length /= 2.0;
             }
-            idle_steps = if gain < TOLERANCE { idle_steps + 1 } else { 0 };
+            idle_steps = if gain < tolerance { idle_steps + 1 } else { 0 };
             is_settled = (idle_steps > 0 && axes_fit) || idle_steps == MOST_IDLE_STEPS;
         }
         if height >= enough {
@@ -165,11 +171,13 @@ impl Terrain for Marginal<'_> {
     type Shape = Mat<f64>;
 
     fn height(&mut self, at: &[f64]) -> f64 {
+        self.misfit(at) + self.prior_weight * dot(at, at) / 2.0
+    }
+
+    fn misfit(&mut self, at: &[f64]) -> f64 {
         self.evaluations += 1;
         match self.conditioner.given(at) {
-            Ok(given) if given.log_likelihood.is_finite() => {
-                self.prior_weight * dot(at, at) / 2.0 - given.log_likelihood
-            }
+            Ok(given) if given.log_likelihood.is_finite() => -given.log_likelihood,
             _ => f64::INFINITY,
         }
     }

@@ -7,7 +7,7 @@ use super::proposal::Proposal;
 use crate::base::hash::substream;
 use crate::base::{Result, interrupt};
 use crate::infer::chain::Walker;
-use crate::infer::converge::{Run, worst};
+use crate::infer::converge::Run;
 use crate::infer::curvature::{Curvature, Work};
 use crate::infer::modes::Terrain;
 use crate::infer::verdict::{Cause, Stops, cuts_off_mass};
@@ -23,13 +23,16 @@ const FIRST_ROUND: usize = 160;
 const MOST_ROUNDS: usize = 5;
 
 /// After warm-up.
-const MOST_REFITS: usize = 3;
+const MOST_REFITS: usize = 4;
+
+/// Of the effective draws that are wanted, as many are made before the first refit.
+const EARLY_SHARE: f64 = 0.5;
 
 #[derive(Serialize, Deserialize)]
 struct State {
     values: Vec<f64>,
     evaluations: usize,
-    /// Independent proposals since the last refit, with their log importance weights.
+    /// Independent proposals of this round of warm-up, or else since warm-up, with their log importance weights.
     tried: Vec<(Vec<f64>, Option<f64>)>,
     /// Its moves are the accepted proposals.
     stops: Stops,
@@ -127,7 +130,7 @@ impl Walker for Chain<'_> {
     }
 }
 
-/// The independent proposals since the last refit, as an importance sample.
+/// The independent proposals as an importance sample. Each has the weight of the proposal that it came from.
 struct Importance {
     /// Each with its share of the weight.
     points: Vec<(Col<f64>, f64)>,
@@ -179,7 +182,6 @@ fn refit(run: &mut Run<Chain>) -> f64 {
     for chain in &mut run.walkers {
         chain.proposal = proposal.clone();
         chain.walk_share = walk_share(importance.efficiency());
-        chain.state.tried.clear();
     }
     importance.efficiency()
 }
@@ -212,7 +214,11 @@ pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Con
     let mut run = Run::new(model, context, chains);
     for round in 0..MOST_ROUNDS {
         run.advance((FIRST_ROUND << round).div_ceil(goal.chains), 0)?;
-        if refit(&mut run) > 0.6 - 0.08 * round as f64 {
+        let efficiency = refit(&mut run);
+        for chain in &mut run.walkers {
+            chain.state.tried.clear();
+        }
+        if efficiency > 0.6 - 0.08 * round as f64 {
             break;
         }
     }
@@ -220,11 +226,15 @@ pub fn sample(model: &dyn Model, parameters: &[usize], goal: &Goal, context: Con
         chain.state.stops = Stops::default();
     }
     let warm_up = run.evaluations();
+    // Each leg shows more of the tails, so the proposal goes on improving. The draws so far stay.
+    if goal.draws.is_none() {
+        let early = (EARLY_SHARE * goal.ess / goal.chains as f64).ceil() as usize;
+        run.advance(early, early)?;
+        refit(&mut run);
+    }
     let mut refits = 0;
     while !run.extend(goal)? {
-        // A long run shows the tails that warm-up missed. The draws so far stay.
-        let worst = worst(&run.convergence);
-        if refits < MOST_REFITS && worst.bulk.min(worst.tail) < (0.25 * run.draws.count() as f64).min(0.5 * goal.ess) {
+        if refits < MOST_REFITS && !goal.is_met_by(&run.convergence) {
             refits += 1;
             refit(&mut run);
         }

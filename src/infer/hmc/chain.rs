@@ -1,9 +1,10 @@
 //! One chain: its trajectories, and its leaps between modes.
 
+use super::stretch::stretch;
 use super::trajectory::{Frame, Integrator, Pace, Position, Proposal, Start};
-use crate::base::Result;
+use crate::base::{Result, fault};
 use crate::infer::chain::Walker;
-use crate::infer::curvature::{Gaussian, Work};
+use crate::infer::curvature::{Axis, Gaussian, Work};
 use crate::infer::modes::{Atlas, Navigator};
 use crate::infer::verdict::Stops;
 use crate::infer::{Model, Output};
@@ -18,6 +19,12 @@ const ACCEPTANCE: f64 = 0.86;
 /// The share of trajectories that may end at an edge.
 const BLOCKED: f64 = 0.35;
 const LEAPS: usize = 2;
+const MOST_STRETCHES: usize = 4;
+
+/// Long trajectories follow a narrow ridge, and only halve the memory of the energy across it. Hops of a step or two
+/// renew that at little cost.
+const STEPS_FOR_A_HOP: usize = 24;
+const MOST_HOPS: usize = 4;
 
 /// A trajectory in its own region's frame must end in that region. This share of them take any frame and may end
 /// anywhere, since a border can cut through a mode's tail.
@@ -25,9 +32,11 @@ const ROAMING_SHARE: f64 = 0.15;
 
 /// What the chains share. It changes only between legs.
 pub struct Geometry {
-    /// One for each region of the atlas.
+    /// One for each region of the atlas, or one for all.
     pub gaussians: Vec<Arc<Gaussian>>,
     pub motion: Motion,
+    /// Of the heaviest mode, for stretches.
+    pub axes: Vec<Axis>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,15 +65,16 @@ pub struct Tally {
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
-    here: Position,
+    pub here: Position,
     pub step: f64,
     /// The share of the duration that trajectories take. It is below 1 where they would often run into an edge.
     pub reach: f64,
     pub tally: Tally,
     pub stops: Stops,
     pub gradients: usize,
-    /// Sums of `z - pull`, whose mean is the posterior mean with far less noise than the mean of `z` has.
-    pub centres: Buffer,
+    /// Sums since the chains were last tuned.
+    pub positions: Buffer,
+    pub pulls: Buffer,
     random: Random,
 }
 
@@ -72,6 +82,8 @@ pub struct Chain {
     pub geometry: Arc<Geometry>,
     /// The step adapts during warm-up.
     pub steering: bool,
+    /// The gradients that it may spend. A leg's length is set beforehand, and its cost can be a surprise.
+    pub allowance: usize,
     pub state: State,
     integrator: Integrator,
     /// For a posterior with several modes.
@@ -81,18 +93,18 @@ pub struct Chain {
 }
 
 impl Chain {
+    /// Leaps between the modes of `atlas`, from a region of `starts`.
     pub fn new(
         model: &dyn Model,
         atlas: &Arc<Atlas>,
         geometry: &Arc<Geometry>,
-        region: usize,
+        (starts, region): (&Arc<Atlas>, usize),
         seed: u64,
     ) -> Result<Self> {
         let mut random = seeded(seed);
-        let mut navigator = Navigator::new(atlas);
         let mut integrator = Integrator::new(model.function(Output::Gradient)?, model.dimension());
-        let mut frame = Frame { gaussian: &geometry.gaussians[region], work: &mut Work::default() };
-        let z = navigator.start(region, &mut random, |z| {
+        let mut frame = Frame { gaussian: &geometry.gaussians[0], work: &mut Work::default() };
+        let z = Navigator::new(starts).start(region, &mut random, |z| {
             integrator.there.z.copy_from_slice(z);
             integrator.evaluate(&mut frame).map_or(f64::INFINITY, |()| integrator.there.height)
         });
@@ -104,15 +116,17 @@ impl Chain {
             tally: Tally::default(),
             stops: Stops::default(),
             gradients: 0,
-            centres: zeros.clone(),
+            positions: zeros.clone(),
+            pulls: zeros.clone(),
             random,
         };
         let mut chain = Self {
             geometry: geometry.clone(),
             steering: false,
+            allowance: usize::MAX,
             state,
             integrator,
-            navigator: atlas.has_several_modes().then_some(navigator),
+            navigator: atlas.has_several_modes().then(|| Navigator::new(atlas)),
             works: Vec::new(),
             velocity: zeros,
         };
@@ -146,12 +160,26 @@ impl Chain {
         let Some(navigator) = &mut self.navigator else { return Ok(()) };
         let target = &mut self.integrator.there.z;
         if let Some(correction) = navigator.leap(&self.state.here.z, &mut self.state.random, target)? {
-            let mut frame = Frame { gaussian: &self.geometry.gaussians[0], work: &mut self.works[0] };
-            if self.integrator.evaluate(&mut frame).is_ok() {
-                self.accept(self.state.here.height - self.integrator.there.height + correction);
-            }
+            self.jump(correction);
         }
         Ok(())
+    }
+
+    /// Accepts or rejects the `z` that `there` was given. `correction` adds to the log of the ratio of densities.
+    fn jump(&mut self, correction: f64) {
+        let mut frame = Frame { gaussian: &self.geometry.gaussians[0], work: &mut self.works[0] };
+        if self.integrator.evaluate(&mut frame).is_ok() {
+            self.accept(self.state.here.height - self.integrator.there.height + correction);
+        }
+    }
+
+    fn stretch(&mut self) {
+        for _ in 0..(2 * self.geometry.axes.len()).min(MOST_STRETCHES) {
+            let Geometry { axes, gaussians, .. } = &*self.geometry;
+            let State { here, random, .. } = &mut self.state;
+            let log_jacobian = stretch(axes, &gaussians[0].centre, &here.z, random, &mut self.integrator.there.z);
+            self.jump(log_jacobian);
+        }
     }
 
     fn pace(&mut self) -> Pace {
@@ -165,8 +193,7 @@ impl Chain {
     }
 
     /// A trajectory in a region's frame, which `here` must be in already.
-    fn propose(&mut self, region: usize, may_refine: bool) -> Result<Proposal> {
-        let pace = self.pace();
+    fn propose(&mut self, region: usize, pace: Pace, may_refine: bool) -> Result<Proposal> {
         let mut frame = Frame { gaussian: &self.geometry.gaussians[region], work: &mut self.works[region] };
         let curvature = &frame.gaussian.curvature;
         curvature.draw(&mut self.state.random, &mut self.velocity, frame.work);
@@ -179,8 +206,22 @@ impl Chain {
         Ok(Proposal { error, first_error: None, stop: None })
     }
 
-    fn region_of(navigator: &mut Option<Navigator>, z: &[f64]) -> Result<usize> {
-        navigator.as_mut().map_or(Ok(0), |navigator| Ok(navigator.locate(z)?.region))
+    /// The frame that belongs to a point.
+    fn region_of(navigator: &mut Option<Navigator>, geometry: &Geometry, z: &[f64]) -> Result<usize> {
+        match navigator {
+            Some(navigator) if geometry.gaussians.len() > 1 => Ok(navigator.locate(z)?.region),
+            _ => Ok(0),
+        }
+    }
+
+    fn move_within(&mut self, region: usize, pace: Pace, may_refine: bool) -> Result<Proposal> {
+        let proposal = self.propose(region, pace, may_refine)?;
+        if proposal.error.is_finite()
+            && Self::region_of(&mut self.navigator, &self.geometry, &self.integrator.there.z)? == region
+        {
+            self.accept(-proposal.error);
+        }
+        Ok(proposal)
     }
 
     fn move_between_modes(&mut self) -> Result<()> {
@@ -188,11 +229,13 @@ impl Chain {
             self.leap()?;
         }
         if let Some(navigator) = &self.navigator
+            && self.geometry.gaussians.len() > 1
             && self.state.random.random::<f64>() < ROAMING_SHARE
         {
             let region = navigator.atlas.offered(&mut self.state.random);
             self.enter_frame(region);
-            let proposal = self.propose(region, false)?;
+            let pace = self.pace();
+            let proposal = self.propose(region, pace, false)?;
             self.accept(-proposal.error);
         }
         Ok(())
@@ -220,8 +263,8 @@ impl Chain {
         }
         tally.log_reaches += state.reach.ln();
         tally.log_steps += state.step.ln();
-        blend(&mut state.centres, 1.0, &state.here.z, 1.0);
-        blend(&mut state.centres, 1.0, &state.here.pull, -1.0);
+        blend(&mut state.positions, 1.0, &state.here.z, 1.0);
+        blend(&mut state.pulls, 1.0, &state.here.pull, 1.0);
         state.gradients += std::mem::take(&mut self.integrator.gradients);
     }
 }
@@ -234,14 +277,23 @@ impl Walker for Chain {
     }
 
     fn step(&mut self) -> Result<()> {
+        if self.state.gradients > self.allowance {
+            return Err(fault!(
+                "the posterior will not converge within the budget: one chain has spent twice its share"
+            )
+            .hint("its trajectories need very small steps: tighten the priors, or raise `budget`"));
+        }
+        self.stretch();
         self.move_between_modes()?;
-        let region = Self::region_of(&mut self.navigator, &self.state.here.z)?;
-        if self.navigator.is_some() {
+        let region = Self::region_of(&mut self.navigator, &self.geometry, &self.state.here.z)?;
+        if self.geometry.gaussians.len() > 1 {
             self.enter_frame(region);
         }
-        let proposal = self.propose(region, true)?;
-        if proposal.error.is_finite() && Self::region_of(&mut self.navigator, &self.integrator.there.z)? == region {
-            self.accept(-proposal.error);
+        let pace = self.pace();
+        let proposal = self.move_within(region, pace, true)?;
+        for _ in 0..(pace.steps / STEPS_FOR_A_HOP).min(MOST_HOPS) {
+            let steps = self.state.random.random_range(1..=2);
+            self.move_within(region, Pace { steps, ..pace }, false)?;
         }
         self.record(&proposal);
         Ok(())

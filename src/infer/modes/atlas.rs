@@ -15,6 +15,7 @@ use std::sync::Arc;
 /// Of the leaps, this share goes to all modes alike, since their masses are only estimates.
 const EVEN_SHARE: f64 = 0.3;
 
+#[derive(Clone)]
 pub struct Region {
     pub gaussian: Arc<Gaussian>,
     /// Minus the log posterior at the mode.
@@ -40,6 +41,15 @@ impl Atlas {
                 offer: (1.0 - EVEN_SHARE) * share + EVEN_SHARE / shares.len() as f64,
                 gaussian: Arc::new(Gaussian { centre: mode.spot.at, curvature: mode.shape }),
             });
+        }
+        Arc::new(Self { regions })
+    }
+
+    pub fn every_other(&self) -> Arc<Self> {
+        let mut regions: Vec<Region> = self.regions.iter().step_by(2).cloned().collect();
+        let total: f64 = regions.iter().map(|region| region.offer).sum();
+        for region in &mut regions {
+            region.offer /= total;
         }
         Arc::new(Self { regions })
     }

@@ -16,7 +16,7 @@ const LONGEST_STEP: f64 = 4.0;
 const APPROACH_STEPS: usize = 25;
 
 /// Evaluations.
-const TIRING: usize = 100_000;
+const TIRING: usize = 150_000;
 
 /// A point with minus its log posterior, and the gradient of that.
 #[derive(Clone)]
@@ -264,8 +264,12 @@ impl Terrain for Descent<'_> {
     type Shape = Curvature;
 
     fn height(&mut self, at: &[f64]) -> f64 {
+        self.misfit(at) + dot(at, at) / 2.0
+    }
+
+    fn misfit(&mut self, at: &[f64]) -> f64 {
         self.evaluations += 1;
-        potential(&mut *self.value, at) + dot(at, at) / 2.0
+        potential(&mut *self.value, at)
     }
 
     fn approach(&mut self, from: Spot, guide: &Curvature) -> Result<Spot> {

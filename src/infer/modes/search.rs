@@ -6,7 +6,7 @@
 
 use crate::base::hash::substream;
 use crate::base::{Fault, Result, fault, interrupt};
-use crate::simd::{Random, blend, fill_normal, seeded};
+use crate::simd::{Random, blend, extent, fill_normal, seeded};
 use rand::RngExt;
 
 /// Samplers move between this many modes.
@@ -60,6 +60,9 @@ pub trait Terrain {
     /// Infinite where it cannot be computed.
     fn height(&mut self, at: &[f64]) -> f64;
 
+    /// The height without the prior's part.
+    fn misfit(&mut self, at: &[f64]) -> f64;
+
     /// Goes downhill as far as is cheap.
     fn approach(&mut self, from: Spot, guide: &Self::Shape) -> Result<Spot>;
 
@@ -81,15 +84,18 @@ pub struct Effort {
     pub most_scouts: usize,
     /// Points that may be relaxed in looking for one level path.
     pub relaxations: usize,
+    /// Some scouts start from the likeliest of this many draws of the prior.
+    pub screened: usize,
 }
 
 impl Effort {
     /// Small models can afford many scouts, and are the ones that have narrow modes far apart.
     pub fn for_unknowns(count: usize) -> Self {
         match count {
-            0..=32 => Self { fewest_scouts: 96, most_scouts: 4096, relaxations: 40 },
-            33..=1000 => Self { fewest_scouts: 24, most_scouts: 512, relaxations: 12 },
-            _ => Self { fewest_scouts: 6, most_scouts: 64, relaxations: 4 },
+            0..=8 => Self { fewest_scouts: 96, most_scouts: 4096, relaxations: 40, screened: 128 },
+            9..=32 => Self { fewest_scouts: 96, most_scouts: 4096, relaxations: 40, screened: 16 },
+            33..=1000 => Self { fewest_scouts: 24, most_scouts: 512, relaxations: 12, screened: 16 },
+            _ => Self { fewest_scouts: 6, most_scouts: 64, relaxations: 4, screened: 1 },
         }
     }
 }
@@ -143,7 +149,31 @@ impl<T: Terrain> Search<'_, T> {
         &self.modes[0].1
     }
 
-    fn origin(&self, scout: usize, seed: u64) -> Vec<f64> {
+    /// The likeliest of some draws of the prior. Where most are equally likely, the data see nothing of them, as with a
+    /// pulse that misses every sensor. No slope leads anywhere from there, so many more are tried.
+    fn screen(&mut self, random: &mut Random) -> Vec<f64> {
+        const ON_A_PLATEAU: usize = 32;
+        const EQUAL: f64 = 1e-3;
+        let mut at = vec![0.0; self.heaviest().spot.at.len()];
+        let mut best = Spot { at: at.clone(), height: f64::INFINITY };
+        let mut last = f64::INFINITY;
+        let mut ties = 0;
+        for tried in 0..ON_A_PLATEAU * self.effort.screened {
+            if tried == self.effort.screened && (2 * ties < tried || self.terrain.is_tired()) {
+                break;
+            }
+            fill_normal(random, &mut at);
+            let misfit = self.terrain.misfit(&at);
+            ties += usize::from((misfit - last).abs() < EQUAL);
+            last = misfit;
+            if misfit < best.height {
+                best = Spot { at: at.clone(), height: misfit };
+            }
+        }
+        best.at
+    }
+
+    fn origin(&mut self, scout: usize, seed: u64) -> Vec<f64> {
         /// For modes in the prior's tails.
         const WIDE: f64 = 2.5;
         /// In sds of a mode, for others that are close to it on the prior's scale.
@@ -152,14 +182,19 @@ impl<T: Terrain> Search<'_, T> {
         let mut random = seeded(substream(seed, ("scout", scout / 2)));
         let mut at = vec![0.0; self.heaviest().spot.at.len()];
         let sign = if scout.is_multiple_of(2) { 1.0 } else { -1.0 };
+        let kind = if scout < FIRST_VARIED { 0 } else { scout / 2 % 4 };
+        if kind == 2 {
+            return self.screen(&mut seeded(substream(seed, ("screen", scout))));
+        }
         let mut any_mode = || &self.modes[random.random_range(0..self.modes.len())].1;
         let [near, plus, minus] = [any_mode(), any_mode(), any_mode()];
-        let kind = if scout < FIRST_VARIED { 0 } else { scout / 2 % 4 };
         match kind {
             _ if scout == 0 => blend(&mut at, 0.0, &near.spot.at, -1.0),
             1 => {
                 self.terrain.scatter(&near.shape, &mut random, &mut at);
-                blend(&mut at, sign * FURTHEST.powf(random.random_range(0.1..1.0)), &near.spot.at, 1.0);
+                let (low, high) = extent(&at);
+                let scale = FURTHEST.powf(random.random_range(0.1..1.0)).min(2.0 * WIDE / high.max(-low));
+                blend(&mut at, sign * scale, &near.spot.at, 1.0);
             }
             // Independent ambiguities make a lattice of modes, in which three point to a fourth.
             3 if self.modes.len() >= 3 => {
@@ -321,7 +356,7 @@ pub fn search<T: Terrain>(terrain: &mut T, start: &[f64], effort: Effort, seed: 
     let mut scouts = 0;
     while scouts < wanted.max(needed).min(effort.most_scouts) && search.substantial_modes() <= 2 * MOST_MODES {
         interrupt::check()?;
-        if scouts >= needed.max(FIRST_VARIED) && search.terrain.is_tired() {
+        if scouts >= needed.max(2 * FIRST_VARIED) && search.terrain.is_tired() {
             break;
         }
         let origin = search.origin(scouts, seed);

@@ -7,7 +7,7 @@
 
 use crate::base::hash::substream;
 use crate::base::{Fault, Result, fault, interrupt};
-use crate::infer::curvature::{Curvature, Work};
+use crate::infer::curvature::{Axis, Curvature};
 use crate::infer::{Model, Output, potential};
 use crate::simd::{blend, dot, fill_normal, seeded};
 use crate::stats::Draws;
@@ -32,10 +32,7 @@ const SLIGHT: f64 = 0.03;
 const STEP: f64 = 0.75;
 
 struct Direction {
-    /// One sd of the Gaussian with the given curvature.
-    along: Vec<f64>,
-    /// Its product with a point is `t`.
-    coordinate: Vec<f64>,
+    axis: Axis,
     positions: Vec<f64>,
     slopes: Vec<f64>,
 }
@@ -43,23 +40,14 @@ struct Direction {
 impl Direction {
     fn new(curvature: &Curvature, dimension: usize, seed: u64) -> Result<Option<Self>> {
         let mut random = seeded(seed);
-        let mut coordinate = vec![0.0; dimension];
+        let mut prior_noise = vec![0.0; dimension];
         if dimension <= FEW_UNKNOWNS {
-            fill_normal(&mut random, &mut coordinate);
+            fill_normal(&mut random, &mut prior_noise);
         }
         let mut data_noise = vec![0.0; curvature.observations()];
         fill_normal(&mut random, &mut data_noise);
-        let mut along = coordinate.clone();
-        curvature.solve_with(&mut along, &data_noise, &mut Work::default());
-        curvature.add_pulled(&data_noise, &mut coordinate)?;
-        let size = dot(&along, &coordinate).sqrt();
-        if !size.is_normal() {
-            return Ok(None);
-        }
-        for value in along.iter_mut().chain(&mut coordinate) {
-            *value /= size;
-        }
-        Ok(Some(Self { along, coordinate, positions: Vec::new(), slopes: Vec::new() }))
+        let axis = curvature.axis(prior_noise, &data_noise)?;
+        Ok(axis.map(|axis| Self { axis, positions: Vec::new(), slopes: Vec::new() }))
     }
 
     fn suspicion(&self) -> f64 {
@@ -93,7 +81,7 @@ fn drifts(model: &dyn Model, draws: &Draws, rows: &[usize], direction: &Directio
         let mut widening = 0.0;
         for step in [STEP, -STEP] {
             let mut there = z.clone();
-            blend(&mut there, 1.0, &direction.along, step * spread);
+            blend(&mut there, 1.0, &direction.axis.along, step * spread);
             let chance = (here - height(&there)).exp().min(1.0) / 2.0;
             shift += chance * step;
             widening += chance * ((t + step).powi(2) - t * t);
@@ -132,7 +120,7 @@ pub fn imbalance(
             continue;
         }
         rows.push(row);
-        for Direction { along, coordinate, positions, slopes } in &mut directions {
+        for Direction { axis: Axis { along, coordinate, .. }, positions, slopes } in &mut directions {
             positions.push(dot(coordinate, &z));
             slopes.push(dot(along, &z) + dot(along, function.output(1)));
         }

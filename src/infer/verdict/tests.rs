@@ -81,6 +81,10 @@ impl Model for Toy {
         false
     }
 
+    fn has_heavy_tails(&self) -> bool {
+        false
+    }
+
     fn function(&self, _: Output) -> Result<Box<dyn Function>> {
         let toy = *self;
         formula([1, self.dimension], move |z, out| {

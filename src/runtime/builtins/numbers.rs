@@ -6,7 +6,7 @@ use super::{Builtin, Call, Value, builtin};
 use crate::base::{Fault, Result, fault, limits, text};
 use crate::ir::ops::LinearMap;
 use crate::ir::{Func, Term};
-use crate::lower::{Quantity, Shape};
+use crate::lower::{Quantity, Shape, peaks};
 use std::sync::Arc;
 
 macro_rules! unary {
@@ -122,9 +122,15 @@ pub(super) fn reduce(call: &mut Call, reduction: impl Fn(&Quantity) -> Result<Te
     call.settled(Quantity::new(reduction(&x)?, Shape::Number), &[&x])
 }
 
-/// The greatest entry, or with `sign` -1 the least. A field that jumps counts with both sides of each jump.
+/// The greatest entry, or with `sign` -1 the least. A field that jumps counts with both sides of each jump, and
+/// a solution with its values at point sources.
 fn furthest(x: &Quantity, sign: f64) -> Result<Term> {
-    x.count().map(|_| sign * (sign * &x.term).greatest())
+    x.count()?;
+    let mut values = vec![x.term.clone()];
+    if let Shape::Field(space) = &x.shape {
+        values.extend(peaks(&x.term, space)?.map(|peaks| peaks.values));
+    }
+    Ok(sign * (sign * Term::concat(values)).greatest())
 }
 
 fn extreme(call: &mut Call, func: Func, sign: f64) -> Result<Value> {

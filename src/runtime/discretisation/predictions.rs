@@ -26,6 +26,7 @@ const MOST_TRIED_NODES: f64 = 100_000.0;
 const COST_OF_A_PLANE_NODE: f64 = 15.0;
 /// Nor is a plane mesh tried if an error of first order would need no smaller share of its `h` than this.
 const SHORT_STEP: f64 = 0.2;
+const MOST_CAUTION: f64 = 4.0;
 const MOST_TRIALS: usize = 8;
 /// An error that falls more slowly than this power of `h` belongs to a singularity.
 const LEAST_ORDER: f64 = 0.25;
@@ -127,7 +128,8 @@ impl<'a> Predictions<'a> {
 
     /// Edges shorter than `h` gain nothing from a smaller one at first, so the rate is not taken on trust.
     fn remedy(&self, error: f64, points: &Points) -> Option<f64> {
-        let goal = MARGIN * TOLERATED;
+        // A large error has moved the posterior, and the error at the right one may be several times as large.
+        let goal = MARGIN * TOLERATED / error.clamp(1.0, MOST_CAUTION);
         let first = Trial { h: self.spaces.iter().map(|space| space.mesh.spacing()).fold(0.0, f64::max), error };
         if self.has_plane() && FIRST_ORDER_GOAL / error >= SHORT_STEP {
             return Some(rounded_down(first.h * (FIRST_ORDER_GOAL / error).min((goal / error).sqrt())));

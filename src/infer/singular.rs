@@ -1,8 +1,7 @@
 //! Singular values that keep their digits when the columns or the rows of a matrix differ in scale by many orders, as
 //! those of an intercept and a slope in Unix time do.
 
-use super::decomposition_failed;
-use crate::base::{Result, interrupt};
+use crate::base::{Result, fault, interrupt};
 use crate::simd::dot;
 use faer::{Mat, MatRef};
 
@@ -33,7 +32,7 @@ impl Singular {
             let Self { left, values, right } = Self::of(matrix.transpose())?;
             return Ok(Self { left: right, values, right: left });
         }
-        let svd = matrix.thin_svd().map_err(decomposition_failed)?;
+        let svd = matrix.thin_svd().map_err(|_| fault!("a singular value decomposition failed"))?;
         let mut values: Vec<f64> = svd.S().column_vector().iter().copied().collect();
         let largest = values.first().copied().unwrap_or(0.0);
         let least = values.last().copied().unwrap_or(0.0);
