@@ -78,7 +78,7 @@ struct Job {
     /// Seed for everything that states none of its own
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Threads to use; results do not depend on it [default: all]
+    /// Threads to use; results do not depend on it [default: all for `run`; for `submit`, Slurm's CPUs per task, or 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// The folder that `save` writes in

@@ -1,7 +1,10 @@
 //! `kirch submit`: a job array of shards, and a job that assembles them, through `sbatch`.
 
+mod options;
+
 use super::Job;
 use crate::base::{Result, fault};
+use options::Options;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -25,6 +28,8 @@ fn sbatch(defaults: &[String], users: &[String], fixed: &str, command: &str) -> 
         .args(defaults)
         .args(users)
         .args([fixed, "--parsable"])
+        // It would make an array of the assembling job.
+        .env_remove("SBATCH_ARRAY_INX")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -41,6 +46,7 @@ fn sbatch(defaults: &[String], users: &[String], fixed: &str, command: &str) -> 
 }
 
 pub fn submit(job: &Job, tasks: u32, users: &[String]) -> Result<String> {
+    let options = Options::new(users, tasks)?;
     let stem = job.script.file.file_stem().unwrap_or_default().to_string_lossy();
     let checkpoint = absolute(&job.checkpoint.clone().unwrap_or_else(|| job.out.join(format!("{stem}.checkpoint"))))?;
     let (out, program) = (absolute(&job.out)?, std::env::current_exe().unwrap_or(PathBuf::from("kirch")));
@@ -76,16 +82,17 @@ pub fn submit(job: &Job, tasks: u32, users: &[String]) -> Result<String> {
             .collect::<Vec<_>>()
     };
     let shard = format!("{command} --shard=\"$SLURM_ARRAY_TASK_ID\"/{tasks}");
+    let throttle = options.throttle.map_or(String::new(), |limit| format!("%{limit}"));
     let array = sbatch(
         &common([format!("{logs}/shard-%a.log"), format!("{logs}/shard-%a.log")]),
-        users,
-        &format!("--array=1-{tasks}"),
+        &options.shared,
+        &format!("--array=1-{tasks}{throttle}"),
         &shard,
     )?;
     // After any ending: the assembling run does whatever a lost shard left undone.
     let assembly = sbatch(
         &common([format!("{result}.out"), format!("{result}.log")]),
-        users,
+        &options.shared,
         &format!("--dependency=afterany:{array}"),
         &command,
     );
@@ -95,7 +102,11 @@ pub fn submit(job: &Job, tasks: u32, users: &[String]) -> Result<String> {
             quoted(&checkpoint)
         ))
     })?;
+    let printed = match &options.output {
+        Some(pattern) => options::expanded(pattern, &assembly),
+        None => format!("{out}/{stem}.out"),
+    };
     Ok(format!(
-        "job {array}: {tasks} shards into {checkpoint}\njob {assembly}: assembles them, and prints to {out}/{stem}.out"
+        "job {array}: {tasks} shards into {checkpoint}\njob {assembly}: assembles them, and prints to {printed}"
     ))
 }
