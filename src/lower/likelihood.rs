@@ -1,7 +1,8 @@
 //! A law conditioned on data.
 
-use super::density::{Density, Informed};
+use super::density::{Density, Informed, Readings};
 use super::{Law, LawKind, Quantity, Shape};
+use crate::base::hash::key;
 use crate::base::text::counted;
 use crate::base::{Result, fault};
 use crate::ir::Term;
@@ -15,6 +16,8 @@ pub struct Likelihood {
     pub normal: Option<(Term, Term, Option<Term>)>,
     /// The law's parameters that depend on unknowns, a rate or a chance on the scale of its link.
     pub predictions: Vec<Term>,
+    kind: LawKind,
+    first_parameter: Term,
     /// The law's parameters after the first.
     pub noise: Vec<Term>,
     /// The normal noise is in the readings' logarithms.
@@ -63,7 +66,7 @@ impl Likelihood {
         }
         let readings: Vec<f64> = kept.iter().map(|&at| all[at as usize]).collect();
         let Density { potential, mut parameters, normal } =
-            Density::new(&law.kind, &p, Term::constant(&readings), &kept)?;
+            Density::new(&law.kind, &p, &Readings::summed(&readings), &kept)?;
         // A parameter that does not vary adds no information.
         parameters.retain(|parameter| !parameter.value.is_known());
         let weighted = |parameter: &Informed| (parameter.root.frozen() * &parameter.value).spread(readings.len());
@@ -72,6 +75,8 @@ impl Likelihood {
             information: parameters.iter().map(weighted).collect(),
             normal,
             predictions: parameters.into_iter().map(|parameter| parameter.value).collect(),
+            kind: law.kind.clone(),
+            first_parameter: p[0].clone(),
             noise: p[1..].to_vec(),
             has_heavy_tails: matches!(law.kind, LawKind::Student),
             is_logarithmic: matches!(law.kind, LawKind::Lognormal),
@@ -81,11 +86,30 @@ impl Likelihood {
         })
     }
 
+    fn parameters(&self) -> Vec<Term> {
+        [&self.first_parameter].into_iter().chain(&self.noise).cloned().collect()
+    }
+
+    /// The log density of each reading; of correlated ones, given all the others.
+    pub fn pointwise(&self) -> Result<Term> {
+        let density = Density::new(&self.kind, &self.parameters(), &Readings::apart(&self.data), &self.kept)?;
+        Ok((-&density.potential).spread(self.data.len()))
+    }
+
+    /// New readings of a law of one number.
+    pub fn replicates(&self, name: &str, count: usize) -> Result<Quantity> {
+        let parameters = self.parameters().into_iter().map(|term| Quantity::new(term, Shape::Number)).collect();
+        let law = Law { kind: self.kind.clone(), parameters, shape: Shape::Vector(count) };
+        law.realise(&format!("{name} (replicates)"), key(self.potential.key))
+    }
+
     pub fn rewritten(&self, change: impl Fn(&Term) -> Result<Term>) -> Result<Self> {
         let mut new = self.clone();
         let normal = new.normal.iter_mut().flat_map(|(residual, mean, sd)| [residual, mean].into_iter().chain(sd));
         let lists = [&mut new.information, &mut new.predictions, &mut new.noise];
-        for term in [&mut new.potential].into_iter().chain(lists.into_iter().flatten()).chain(normal) {
+        for term in
+            [&mut new.potential, &mut new.first_parameter].into_iter().chain(lists.into_iter().flatten()).chain(normal)
+        {
             *term = change(term)?;
         }
         Ok(new)

@@ -154,6 +154,8 @@ impl Env {
             names,
             fitted: Some((model, sample, resolver)),
             observed: Vec::new(),
+            stored_log_likelihood: Vec::new(),
+            is_stored_whole: false,
             method: algorithm.name().into(),
             verdict: verdict.text,
             figures,

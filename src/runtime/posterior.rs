@@ -10,8 +10,8 @@ use crate::base::{Result, fault};
 use crate::infer::Figures;
 use crate::ir::walk::{Rewriter, contains};
 use crate::ir::{Input, Op, Term};
-use crate::lower::Quantity;
 use crate::lower::induced::Rewrite;
+use crate::lower::{Likelihood, Quantity, Shape};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -91,12 +91,17 @@ impl State {
     }
 }
 
+#[derive(Clone)]
 pub struct Posterior {
     pub names: Vec<ModelName>,
     /// `None` for one that was read from a store, whose names are draws already.
     pub fitted: Option<(Arc<Compiled>, Arc<Sample>, Resolver)>,
     /// The data of each given observation, with NaN where a reading was missing.
     pub observed: Vec<(String, Vec<f64>)>,
+    /// What `log_likelihood` gives for one that was read from a store.
+    pub stored_log_likelihood: Vec<(String, Quantity)>,
+    /// A store of it holds every draw in full, however large that is.
+    pub is_stored_whole: bool,
     pub method: String,
     pub verdict: String,
     pub figures: Figures,
@@ -133,6 +138,31 @@ impl Posterior {
         // A given observation is predicted anew; it counts as data only inside other names.
         let term = if resolver.fixed.contains_key(&random.term.key) { &random.term.args[0] } else { &random.term };
         Ok(random.with(draws(term)?))
+    }
+
+    fn likelihood(&self, name: &str) -> Option<(&Likelihood, &Arc<Sample>)> {
+        let (model, sample, _) = self.fitted.as_ref()?;
+        model.likelihoods.iter().find(|(known, _)| known == name).map(|(_, likelihood)| (likelihood, sample))
+    }
+
+    /// Draws of the log density of each reading of an observation that is not missing.
+    pub fn log_likelihood(&self, name: &str) -> Result<Option<Quantity>> {
+        let Some((likelihood, sample)) = self.likelihood(name) else {
+            return Ok(self
+                .stored_log_likelihood
+                .iter()
+                .find(|(known, _)| known == name)
+                .map(|(_, draws)| draws.clone()));
+        };
+        let term = sample.draws_of(&likelihood.pointwise()?);
+        Ok(Some(Quantity::new(term, Shape::Vector(likelihood.data.len()))))
+    }
+
+    /// Further predictions of an observation of one number, independent given the unknowns.
+    pub fn replicates(&self, name: &str, count: usize) -> Result<Option<Quantity>> {
+        let Some((likelihood, sample)) = self.likelihood(name).filter(|_| count > 0) else { return Ok(None) };
+        let random = likelihood.replicates(name, count)?;
+        Ok(Some(random.with(sample.draws_of(&random.term))))
     }
 
     /// The unknowns and the solutions, as draws; without those that have nothing to do with the data.

@@ -14,6 +14,7 @@ use crate::io::table::{Column, identifier};
 use crate::io::{geometry_out, table_out, zarr};
 use crate::lower::{Quantity, Shape};
 use crate::plot::{png, svg};
+use std::cell::Cell;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ pub struct Request<'a> {
     /// What a column without a name of its own is called.
     label: &'a str,
     levels: &'a Assignments,
+    /// What the writer has to tell the user.
+    note: Cell<Option<String>>,
 }
 
 type Writer = fn(&Request, &Draft) -> Result<()>;
@@ -40,7 +43,10 @@ pub const FORMATS: [(&str, &[Kind], Writer); 11] = [
     ("html", &[Posterior], |what, draft| {
         bytes(draft, report::page(&*what.value.to::<Arc<_>>()?, what.label)?.as_bytes())
     }),
-    ("zarr", &[Posterior], |what, draft| store::write(&*what.value.to::<Arc<_>>()?, what.levels, draft)),
+    ("zarr", &[Posterior], |what, draft| {
+        what.note.set(store::write(&*what.value.to::<Arc<_>>()?, what.levels, draft)?);
+        Ok(())
+    }),
     ("txt", &[Text, Graph, Table, Posterior], |what, draft| {
         bytes(draft, (show::text(what.value, false, false)? + "\n").as_bytes())
     }),
@@ -56,7 +62,7 @@ impl Env {
         if is_foreseen || self.ledger.is_input(&target) || self.ledger.is_script(&target) {
             return Err(input_refusal(&path));
         }
-        let request = Request { value, label: &label_of(expression), levels: &self.levels };
+        let request = Request { value, label: &label_of(expression), levels: &self.levels, note: Cell::default() };
         let (_, _, write) = FORMATS[format];
         let written = || -> Result<Draft> {
             let draft = Draft::new(&path)?;
@@ -64,6 +70,9 @@ impl Env {
             Ok(draft)
         };
         let draft = written()?;
+        if let Some(note) = request.note.take() {
+            self.console.note(&format!("{name}: {note}"));
+        }
         let Some(turn) = &mut self.turn else {
             publish(draft)?;
             self.ledger.note_product(&target);

@@ -26,7 +26,7 @@ impl From<Table> for Value {
 }
 
 /// Coordinates where there are any; on a graph also the vertex, or the edge and the distance along it.
-fn place_columns(points: &Points) -> Vec<Column> {
+pub(super) fn place_columns(points: &Points) -> Vec<Column> {
     let positions: Option<Vec<_>> = points.places.iter().map(|&place| points.domain.position(place)).collect();
     let mut columns: Vec<Column> = Vec::new();
     for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {

@@ -108,3 +108,20 @@ fn what_a_user_added_is_left() {
         }
     }
 }
+
+#[test]
+fn a_large_store_is_thinned_and_rounded_only_where_that_is_harmless() {
+    let job = Job::new(
+        r#"prior a ~ normal(0, sd = 1, size = 4000); observe o ~ normal(sum(a), sd = 1)
+        let offset = 1e9 + a[1..200]
+        infer post { given o = 1; using exact(draws = 4000) }
+        save post to "p.zarr"; save all_draws(post) to "whole.zarr"
+        let back = read_posterior("p.zarr")
+        assert max(abs(mean(back.offset) - 1e9 - mean(back.a)[1..200])) < 1e-4
+        assert abs(mean(sd(back.a)) - 1) < 0.01"#,
+    );
+    job.run("");
+    let bytes = |array: &str| std::fs::metadata(job.path(&format!("{array}/c/0/0/0"))).unwrap().len() - 4;
+    assert_eq!(bytes("whole.zarr/posterior/a"), 4000 * 4000 * 8);
+    assert_eq!(bytes("p.zarr/posterior/a"), 2000 * 4000 * 4);
+}

@@ -1,7 +1,7 @@
 //! Reading a store that Kirch wrote.
 
 use super::manifest::{self, Node, actual_checksum, metadata_checksum, stated_checksum};
-use super::{CHECKSUM_BYTES, FORMAT, METADATA, chunk_of};
+use super::{CHECKSUM_BYTES, Element, FORMAT, METADATA, chunk_of};
 use crate::base::{Fault, Result, fault, limits};
 use crate::io::files::{read_text, unreadable};
 use serde_json::Value;
@@ -68,25 +68,35 @@ impl Reader {
         let path = self.store.join(chunk_of(array, dimensions));
         let file = File::open(&path).map_err(|error| unreadable(&path, error))?;
         let length = file.metadata().map_err(|error| unreadable(&path, error))?.len();
-        if length as f64 != 8.0 * rows as f64 * width as f64 + self.trailing_bytes as f64 {
+        let is_single = read_json(&self.store.join(array).join(METADATA))?["data_type"] == Element::Single.data_type();
+        let size = if is_single { size_of::<f32>() } else { size_of::<f64>() };
+        if length as f64 != size as f64 * rows as f64 * width as f64 + self.trailing_bytes as f64 {
             return Err(fault!(
                 "{} does not hold {rows} rows of {width} numbers: the store was changed or cut short",
                 path.display()
             ));
         }
-        Ok(Rows { path, file: BufReader::new(file), bytes: vec![0; 8 * width] })
+        Ok(Rows { path, file: BufReader::new(file), is_single, bytes: vec![0; size * width], row: Vec::new() })
     }
 }
 
 pub struct Rows {
     path: PathBuf,
     file: BufReader<File>,
+    is_single: bool,
     bytes: Vec<u8>,
+    row: Vec<f64>,
 }
 
 impl Rows {
-    pub fn next_row(&mut self) -> Result<impl Iterator<Item = f64>> {
+    pub fn next_row(&mut self) -> Result<&[f64]> {
         self.file.read_exact(&mut self.bytes).map_err(|error| unreadable(&self.path, error))?;
-        Ok(self.bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes))
+        self.row.clear();
+        if self.is_single {
+            self.row.extend(self.bytes.as_chunks().0.iter().map(|&bytes| f64::from(f32::from_le_bytes(bytes))));
+        } else {
+            self.row.extend(self.bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes));
+        }
+        Ok(&self.row)
     }
 }

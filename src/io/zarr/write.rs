@@ -1,13 +1,31 @@
 //! Writing a store into a draft.
 
-use super::manifest::{Chunk, MANIFEST, Manifest, Node, ROOT_CHECKSUM, metadata_checksum};
-use super::{FORMAT, METADATA, bytes_codec, chunk_of};
-use crate::base::Result;
+use super::manifest::{COORDINATES, Chunk, MANIFEST, Manifest, Node, ROOT_CHECKSUM, metadata_checksum};
+use super::{Element, FORMAT, METADATA, bytes_codec, chunk_of};
+use crate::base::{Result, fault};
 use crate::io::draft::Draft;
 use crate::io::files::{folder_of, unwritable};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufWriter, Write};
+
+pub struct Layout<'a> {
+    pub dimensions: &'a [(&'a str, usize)],
+    pub element: Element,
+    /// The arrays of its group that xarray takes for its coordinates.
+    pub coordinates: &'a [&'a str],
+}
+
+fn encode(row: &[f64], element: Element) -> Result<Vec<u8>> {
+    Ok(match element {
+        Element::Double => row.iter().flat_map(|number| number.to_le_bytes()).collect(),
+        Element::Whole => row.iter().flat_map(|&number| (number as i64).to_le_bytes()).collect(),
+        Element::Single if row.iter().any(|&number| (number as f32).is_infinite()) => {
+            return fault!("a draw is too large for single precision").hint("save `all_draws(post)` instead").into();
+        }
+        Element::Single => row.iter().flat_map(|&number| (number as f32).to_le_bytes()).collect(),
+    })
+}
 
 pub struct Writer<'a> {
     draft: &'a Draft,
@@ -38,32 +56,65 @@ impl<'a> Writer<'a> {
         self.node(path, &json!({ "zarr_format": 3, "node_type": "group", "attributes": {} }), None)
     }
 
-    /// An array in one chunk. `rows` passes its numbers on in order.
-    pub fn array(
+    /// An array in one chunk. `encoding` has the fields of its metadata that depend on what it holds.
+    fn array(
         &mut self,
         path: &str,
         dimensions: &[(&str, usize)],
-        rows: impl FnOnce(&mut dyn FnMut(&[f64]) -> Result<()>) -> Result<()>,
+        encoding: Value,
+        content: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
         let (names, shape): (Vec<&str>, Vec<usize>) = dimensions.iter().copied().unzip();
         let chunk = chunk_of(path, shape.len());
         let mut checksum = 0;
         self.file(&chunk, |write| {
-            rows(&mut |row| {
-                let bytes: Vec<u8> = row.iter().flat_map(|number| number.to_le_bytes()).collect();
-                checksum = crc32c::crc32c_append(checksum, &bytes);
-                write(&bytes)
+            content(&mut |bytes| {
+                checksum = crc32c::crc32c_append(checksum, bytes);
+                write(bytes)
             })?;
             write(&checksum.to_le_bytes())
         })?;
         let metadata = json!({
-            "zarr_format": 3, "node_type": "array", "shape": shape, "data_type": "float64", "fill_value": "NaN",
+            "zarr_format": 3, "node_type": "array", "shape": shape,
+            "data_type": encoding["data_type"], "fill_value": encoding["fill_value"],
             "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": shape } },
             "chunk_key_encoding": { "name": "default", "configuration": { "separator": "/" } },
-            "codecs": [bytes_codec(), { "name": "crc32c" }],
-            "dimension_names": names, "attributes": {},
+            "codecs": [encoding["codec"], { "name": "crc32c" }],
+            "dimension_names": names, "attributes": encoding["attributes"],
         });
         self.node(path, &metadata, Some(Chunk { path: chunk, checksum }))
+    }
+
+    /// `rows` passes the numbers on in order.
+    pub fn numbers(
+        &mut self,
+        path: &str,
+        layout: &Layout,
+        rows: impl FnOnce(&mut dyn FnMut(&[f64]) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let element = layout.element;
+        let fill_value = if element == Element::Whole { json!(0) } else { json!("NaN") };
+        let mut attributes = json!({});
+        if !layout.coordinates.is_empty() {
+            attributes[COORDINATES] = layout.coordinates.join(" ").into();
+        }
+        let encoding = json!({
+            "data_type": element.data_type(), "fill_value": fill_value, "codec": bytes_codec(), "attributes": attributes,
+        });
+        self.array(path, layout.dimensions, encoding, |write| rows(&mut |row| write(&encode(row, element)?)))
+    }
+
+    pub fn texts(&mut self, path: &str, dimension: &str, texts: &[String]) -> Result<()> {
+        let codec = json!({ "name": "vlen-utf8", "configuration": {} });
+        let encoding = json!({ "data_type": "string", "fill_value": "", "codec": codec, "attributes": {} });
+        self.array(path, &[(dimension, texts.len())], encoding, |write| {
+            write(&(texts.len() as u32).to_le_bytes())?;
+            for text in texts {
+                write(&(text.len() as u32).to_le_bytes())?;
+                write(text.as_bytes())?;
+            }
+            Ok(())
+        })
     }
 
     /// Writes the root, with the description that Kirch reads the store back by.

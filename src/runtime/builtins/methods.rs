@@ -149,6 +149,14 @@ pub const BUILTINS: &[Builtin] = &[
         |call| Ok(show::summary_table(&*call.get::<Arc<Posterior>>("of")?)?.into()),
     ),
     builtin(
+        "all_draws(of: posterior) -> posterior",
+        "The same posterior, of which `save` stores every draw in double precision, however large the store gets.",
+        |call| {
+            let posterior: Arc<Posterior> = call.get("of")?;
+            Ok(Arc::new(Posterior { is_stored_whole: true, ..Posterior::clone(&posterior) }).into())
+        },
+    ),
+    builtin(
         "read_posterior(path: text) -> posterior",
         "Reads a store that `save post to \"name.zarr\"` wrote: every name's draws, with their meshes.",
         |call| {
