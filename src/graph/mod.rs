@@ -2,6 +2,7 @@
 
 mod distance;
 mod frame;
+pub mod ids;
 pub mod locate;
 pub mod survey;
 pub mod tidy;
@@ -12,7 +13,6 @@ pub use frame::{Frame, Position};
 use crate::base::hash::{Key, key};
 use crate::base::{Result, fault, text};
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -111,9 +111,16 @@ pub struct Parts {
     pub without_lines: usize,
     /// Lines whose heights were ignored, because others have none.
     pub flattened: usize,
-    /// The ids of vertices that were merged into others, with those others.
+    /// Kirch's own numbers, where they are not the places in `vertices` and `edges`, counted from 1.
+    #[serde(default)]
+    pub vertex_numbers: Vec<u32>,
+    #[serde(default)]
+    pub edge_numbers: Vec<u32>,
     #[serde(skip)]
-    pub aliases: Vec<(String, u32)>,
+    pub aliases: Vec<ids::Alias>,
+    /// What the reader merged or passed over, a line for each kind.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 impl Parts {
@@ -142,8 +149,8 @@ pub struct Graph {
     pub component: Vec<u32>,
     pub component_count: usize,
     incident: OnceLock<Vec<Vec<u32>>>,
-    vertex_ids: OnceLock<HashMap<String, u32>>,
-    edge_ids: OnceLock<HashMap<String, Vec<u32>>>,
+    vertex_ids: OnceLock<ids::Index>,
+    edge_ids: OnceLock<ids::Index>,
 }
 
 impl std::ops::Deref for Graph {
@@ -197,50 +204,6 @@ impl Graph {
             }
             lists
         })[vertex as usize]
-    }
-
-    /// A vertex's id, or its number if it has none.
-    pub fn vertex_label(&self, vertex: usize) -> String {
-        self.vertices[vertex].id.clone().unwrap_or_else(|| (vertex + 1).to_string())
-    }
-
-    pub fn edge_label(&self, edge: usize) -> String {
-        self.edges[edge].id.clone().unwrap_or_else(|| (edge + 1).to_string())
-    }
-
-    pub fn vertex_named(&self, id: &str) -> Result<u32> {
-        let index = || {
-            self.aliases
-                .iter()
-                .cloned()
-                .chain((0..self.vertices.len()).map(|at| (self.vertex_label(at), at as u32)))
-                .collect()
-        };
-        let ids = self.vertex_ids.get_or_init(index);
-        ids.get(id).copied().ok_or_else(|| fault!("the graph has no vertex `{id}`").suggest(id, ids.keys()))
-    }
-
-    pub fn has_edge(&self, id: &str) -> bool {
-        self.edge_ids().contains_key(id)
-    }
-
-    fn edge_ids(&self) -> &HashMap<String, Vec<u32>> {
-        self.edge_ids.get_or_init(|| {
-            let mut ids: HashMap<_, Vec<_>> = HashMap::new();
-            (0..self.edges.len()).for_each(|at| ids.entry(self.edge_label(at)).or_default().push(at as u32));
-            ids
-        })
-    }
-
-    pub fn edge_named(&self, id: &str) -> Result<u32> {
-        let ids = self.edge_ids();
-        match ids.get(id).map(Vec::as_slice) {
-            Some(&[edge]) => Ok(edge),
-            Some(edges) => fault!("{} edges have the id `{id}`", edges.len())
-                .hint("pick one with `edges(G)[i]`. If the edge was split, take `s = point(...)` on the graph as it was read, and then `locate(G, x(s), y(s))`")
-                .into(),
-            None => Err(fault!("the graph has no edge `{id}`").suggest(id, ids.keys())),
-        }
     }
 
     /// The place at `distance` along an edge; an end is its vertex.

@@ -51,6 +51,36 @@ pub struct NearMiss {
     pub gap: f64,
 }
 
+/// The nearest gap between a dead end and an edge that its own does not meet, or between two components.
+fn nearest_gap(graph: &Graph, locator: &Locator) -> Option<NearMiss> {
+    /// A vertex that has this many nearer pieces in its own neighbourhood has missed nothing.
+    const PIECES_TRIED: usize = 64;
+    let mut nearest: Option<NearMiss> = None;
+    for end in 0..graph.vertices.len() as u32 {
+        let own = graph.incident(end);
+        let Some(position) = graph.vertices[end as usize].position else { continue };
+        if own.len() != 1 && graph.component_count == 1 {
+            continue;
+        }
+        let is_apart = |edge: &super::Edge| match own {
+            &[own] => !edge.ends.iter().any(|end| graph.edges[own as usize].ends.contains(end)),
+            _ => graph.component[edge.ends[0] as usize] != graph.component[end as usize],
+        };
+        let target = locator.project(position);
+        for (piece, square) in locator.pieces.nearest_neighbor_iter_with_distance_2(target).take(PIECES_TRIED) {
+            let gap = square.sqrt();
+            if nearest.as_ref().is_some_and(|nearest| nearest.gap <= gap) {
+                break;
+            }
+            if graph.edges.get(piece.data.0 as usize).is_some_and(is_apart) {
+                nearest =
+                    Some(NearMiss { end, edge: piece.data.0, along: locator.distance_along(piece, target)?, gap });
+            }
+        }
+    }
+    nearest
+}
+
 pub fn near_misses(graph: &Graph, locator: &Locator, tolerance: f64) -> Vec<NearMiss> {
     let miss = |end: u32| {
         let &[own] = graph.incident(end) else { return None };
@@ -118,6 +148,11 @@ pub fn report(graph: &Graph) -> String {
         let misses = counted(near_misses(graph, &locator, reach).len(), "near-miss end");
         let crossings = counted(crossings(graph, &locator).len(), "crossing");
         lines.push(format!("  {misses} (within {}{unit}), {crossings} without a junction", digits(reach, 2)));
+        if let Some(NearMiss { end, edge, gap, .. }) = nearest_gap(graph, &locator) {
+            let vertex = graph.vertex_label(end as usize);
+            let edge = graph.edge_label(edge as usize);
+            lines.push(format!("  nearest gap {}{unit}, from vertex `{vertex}` to edge `{edge}`", digits(gap, 3)));
+        }
     }
     if graph.zero_length_pieces > 0 {
         lines.push(format!("  {} of zero length left out", counted(graph.zero_length_pieces, "piece")));

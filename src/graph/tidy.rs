@@ -1,6 +1,7 @@
 //! Changes of topology. Only the contraction of zero-length pieces happens unasked.
 
 use super::frame::straight;
+use super::ids::Alias;
 use super::locate::Locator;
 use super::survey::{UnionFind, crossings, near_misses};
 use super::{Edge, Graph, Parts, Place, Vertex};
@@ -17,19 +18,23 @@ fn rebuild(mut parts: Parts, edges: Vec<usize>, mut sets: UnionFind, keep_vertex
     kept.iter().enumerate().for_each(|(new, &old)| number[old] = new as u32);
     parts.vertex_attributes = parts.vertex_attributes.select(&kept);
     parts.edge_attributes = parts.edge_attributes.select(&edges);
-    // Numbers serve as ids, so they are pinned before anything shifts.
-    let pinned = |id: &Option<String>, at: usize| id.clone().or_else(|| Some((at + 1).to_string()));
-    let merged = (0..count as u32)
-        .filter(|&at| sets.root(at) != at)
-        .filter_map(|at| Some((pinned(&parts.vertices[at as usize].id, at as usize)?, at)));
-    parts.aliases.extend(merged.collect::<Vec<_>>());
-    parts.aliases.retain(|&(_, at)| keep_vertex(sets.root(at) as usize));
-    parts.aliases.iter_mut().for_each(|(_, at)| *at = number[sets.root(*at) as usize]);
-    parts.vertices =
-        kept.iter().map(|&at| Vertex { id: pinned(&parts.vertices[at].id, at), ..parts.vertices[at] }).collect();
+    for at in 0..count {
+        if sets.root(at as u32) != at as u32 {
+            let id = parts.vertices[at].id.clone();
+            parts.aliases.push(Alias { id, number: parts.vertex_number(at), vertex: at as u32 });
+        }
+    }
+    parts.aliases.retain(|alias| keep_vertex(sets.root(alias.vertex) as usize));
+    for alias in &mut parts.aliases {
+        alias.vertex = number[sets.root(alias.vertex) as usize];
+    }
+    // Scripts ask by Kirch's numbers, so those must not shift.
+    parts.vertex_numbers = kept.iter().map(|&at| parts.vertex_number(at)).collect();
+    parts.edge_numbers = edges.iter().map(|&at| parts.edge_number(at)).collect();
+    parts.vertices = kept.iter().map(|&at| parts.vertices[at].clone()).collect();
     let renumbered = |at: usize| {
         let edge = &parts.edges[at];
-        Edge { id: pinned(&edge.id, at), ends: edge.ends.map(|end| number[sets.root(end) as usize]), ..edge.clone() }
+        Edge { ends: edge.ends.map(|end| number[sets.root(end) as usize]), ..edge.clone() }
     };
     parts.edges = edges.into_iter().map(renumbered).collect();
     parts
@@ -99,7 +104,7 @@ fn weld(graph: &Graph, pairs: &[[Place; 2]]) -> Result<Graph> {
                 edge.stretch(from / edge.length, to / edge.length),
                 Some(to - from),
             );
-            piece.id = Some(graph.edge_label(at as usize));
+            piece.id = edge.id.clone();
             if index == 0 {
                 parts.edges[at as usize] = piece;
             } else {
@@ -118,6 +123,7 @@ fn weld(graph: &Graph, pairs: &[[Place; 2]]) -> Result<Graph> {
         }
     }
     parts.edge_attributes = parts.edge_attributes.select(&sources);
+    parts.edge_numbers = sources.iter().map(|&at| graph.edge_number(at)).collect();
     let mut sets = UnionFind::new(parts.vertices.len());
     pairs.iter().for_each(|&[a, b]| sets.join(a, b));
     Graph::new(rebuild(parts, (0..sources.len()).collect(), sets, |_| true))
@@ -129,9 +135,19 @@ pub fn join_crossings(graph: &Graph) -> Result<Graph> {
     weld(graph, &pairs.collect::<Result<Vec<_>>>()?)
 }
 
+pub struct Merged {
+    pub graph: Graph,
+    /// Vertices that went into others.
+    pub vertices: usize,
+    /// Dead ends that were joined to an edge.
+    pub dead_ends: usize,
+    /// The widest gap that was closed, and the vertex at it.
+    pub widest: Option<(f64, String)>,
+}
+
 /// Merges vertices that are within `tolerance` and not already that close along an edge, then joins the dead
 /// ends that stop just short of an edge. Lengths stay as they are.
-pub fn merge_ends(graph: &Graph, tolerance: f64) -> Result<Graph> {
+pub fn merge_ends(graph: &Graph, tolerance: f64) -> Result<Merged> {
     let locator = Locator::new(graph, true)?;
     let placed = graph
         .vertices
@@ -153,14 +169,22 @@ pub fn merge_ends(graph: &Graph, tolerance: f64) -> Result<Graph> {
     }
     near.sort_by(|a, b| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2))));
     let mut pairs = Vec::new();
-    for (_, a, b) in near {
+    let mut widest = None;
+    for (gap, a, b) in near {
         if linked.root(a) != linked.root(b) {
+            widest = Some((gap, graph.vertex_label(a as usize)));
             linked.join(a, b);
             pairs.push([Place::Vertex(a), Place::Vertex(b)]);
         }
     }
     let merged = weld(graph, &pairs)?;
     let misses = near_misses(&merged, &Locator::new(&merged, true)?, tolerance);
-    let pairs = misses.iter().map(|miss| Ok([Place::Vertex(miss.end), merged.place(miss.edge, miss.along)?]));
-    weld(&merged, &pairs.collect::<Result<Vec<_>>>()?)
+    let mut joins = Vec::new();
+    for miss in &misses {
+        joins.push([Place::Vertex(miss.end), merged.place(miss.edge, miss.along)?]);
+        if widest.as_ref().is_none_or(|(gap, _)| miss.gap > *gap) {
+            widest = Some((miss.gap, merged.vertex_label(miss.end as usize)));
+        }
+    }
+    Ok(Merged { graph: weld(&merged, &joins)?, vertices: pairs.len(), dead_ends: joins.len(), widest })
 }

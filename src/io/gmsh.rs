@@ -1,4 +1,4 @@
-//! Gmsh's ASCII meshes, versions 2.2 and 4.1: triangles, and lines in physical groups.
+//! Gmsh's ASCII meshes, versions 2.2, 4.1 and 4.2: triangles, and lines in physical groups.
 
 use crate::base::{Fault, Result, fault, limits};
 use crate::mesh::Plane;
@@ -90,7 +90,8 @@ impl Contents {
         Ok(())
     }
 
-    fn version_4(&mut self, text: &str) -> Result<()> {
+    /// From 4.2 on, an entity ends with those that are embedded in it, each as a dimension and a tag.
+    fn version_4(&mut self, text: &str, lists_embedded: bool) -> Result<()> {
         let (mut entities, mut groups_of_curve) = (words(text, "Entities"), HashMap::new());
         let counts = if section(text, "Entities").next().is_some() { entities.take::<usize>(4)? } else { vec![0; 4] };
         for _ in 0..counts[0] {
@@ -100,6 +101,10 @@ impl Contents {
             let curve = entities.take::<f64>(7)?[0] as i64;
             groups_of_curve.insert(curve, entities.list()?);
             entities.list()?;
+            if lists_embedded {
+                let count: usize = entities.next()?;
+                entities.take::<i64>(count.saturating_mul(2))?;
+            }
         }
         let mut nodes = words(text, "Nodes");
         for _ in 0..nodes.take::<usize>(4)?[0] {
@@ -178,9 +183,9 @@ pub fn read(text: &str, file: &str) -> Result<Plane> {
     let outcome: Result<(), Fault> = match words(text, "MeshFormat").take::<String>(2).as_deref() {
         Ok([_, encoding]) if encoding != "0" => fault!("the mesh is binary").hint(ASCII_ONLY).into(),
         Ok([version, _]) if version.starts_with('2') => contents.version_2(text),
-        Ok([version, _]) if version == "4.1" => contents.version_4(text),
+        Ok([version, _]) if version == "4.1" || version == "4.2" => contents.version_4(text, version == "4.2"),
         Ok([version, _]) => {
-            fault!("Kirch reads Gmsh formats 2.2 and 4.1, and this is {version}").hint(ASCII_ONLY).into()
+            fault!("Kirch reads Gmsh formats 2.2, 4.1 and 4.2, and this is {version}").hint(ASCII_ONLY).into()
         }
         _ => Err(fault!("this is not a Gmsh mesh: it has no $MeshFormat")),
     };

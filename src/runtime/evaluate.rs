@@ -8,6 +8,7 @@ use crate::base::labels::{Axis, Labels};
 use crate::base::text::{counted, number};
 use crate::base::{Fault, Result, fault, interrupt, limits};
 use crate::check::core::{Core, Expr};
+use crate::graph::ids::Wanted;
 use crate::graph::{Graph, Parts, Place, Vertex};
 use crate::io::table::Column;
 use crate::ir::{Func, Term};
@@ -315,9 +316,10 @@ fn index(list: &Value, position: &Quantity) -> Result<Value> {
 
 fn member(owner: &Value, name: &str) -> Result<Value> {
     match owner {
-        Value::Graph(graph) => match graph.vertex_named(name) {
-            Err(_) if graph.has_edge(name) => {
-                Ok(Edges { graph: graph.clone(), edges: [graph.edge_named(name)?].into(), single: true }.into())
+        Value::Graph(graph) => match graph.vertex_named(Wanted::text(name)) {
+            Err(_) if graph.has_edge(Wanted::text(name)) => {
+                Ok(Edges { graph: graph.clone(), edges: [graph.edge_named(Wanted::text(name))?].into(), single: true }
+                    .into())
             }
             vertex => Ok(Points::one(Domain::Graph(graph.clone()), Place::Vertex(vertex?)).into()),
         },

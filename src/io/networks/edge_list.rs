@@ -1,14 +1,17 @@
-//! A table with a row for each edge: its ends, and its length or its ends' coordinates or both.
+//! A table with a row for each edge: its ends, and its length or its drawing or both.
 
-use super::{Choices, well_known_text};
-use crate::base::{Result, fault};
-use crate::graph::{Frame, Parts, Vertex};
+use super::junctions::{Ids, join_by_ids};
+use super::{Choices, wkt};
+use crate::base::{Fault, Result, fault};
+use crate::graph::{Attributes, Edge, Frame, Parts, Position, Vertex};
 use crate::io::table::{Column, Table};
 use crate::io::{table_in, table_out};
 use std::collections::HashMap;
+use std::sync::Arc;
 
 const ENDS: [[&str; 2]; 6] =
     [["from", "to"], ["source", "target"], ["u", "v"], ["start", "end"], ["node1", "node2"], ["from_node", "to_node"]];
+const GEOMETRY: [&str; 5] = ["geometry", "wkt", "geom", "the_geom", "wkt_geom"];
 
 /// The columns of one coordinate at both ends, as in `x1, x2` or `from_x, to_x`.
 fn coordinate<'a>(table: &'a Table, axis: &str) -> Option<[&'a Column; 2]> {
@@ -19,67 +22,164 @@ fn coordinate<'a>(table: &'a Table, axis: &str) -> Option<[&'a Column; 2]> {
         .find_map(|[a, b]| Some([table.column(&a).ok()?, table.column(&b).ok()?]))
 }
 
-pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
-    let table = table_in::parse(text, file, Default::default())?;
-    let ids = ENDS.iter().find_map(|[from, to]| Some([table.column(from).ok()?, table.column(to).ok()?]));
-    let degrees = coordinate(&table, "lon").zip(coordinate(&table, "lat"));
-    let axes: Vec<[&Column; 2]> = degrees
-        .or(coordinate(&table, "x").zip(coordinate(&table, "y")))
-        .map_or(Vec::new(), |(x, y)| [x, y].into_iter().chain(coordinate(&table, "z")).collect());
-    let (drawing, length, id) = (
-        table.column("geometry").or(table.column("wkt")).ok(),
-        table.column(choices.length()).ok(),
-        table.column("id").ok(),
-    );
-    let is_drawn = !axes.is_empty() || drawing.is_some();
-    if !is_drawn && (ids.is_none() || length.is_none()) {
-        return fault!("{file} is not an edge list")
-            .hint("it needs the columns `from`, `to` and `length`, or `x1`, `y1`, `x2` and `y2`")
-            .into();
+/// The columns that say what the network is. All others are attributes.
+struct Layout<'a> {
+    ends: Option<[&'a Column; 2]>,
+    axes: Vec<[&'a Column; 2]>,
+    is_in_degrees: bool,
+    geometry: Option<&'a Column>,
+    lengths: Option<Arc<[f64]>>,
+    id: Option<&'a Column>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(table: &'a Table, choices: &Choices) -> Result<Self> {
+        let ends = match &choices.ends {
+            Some([from, to]) => Some([table.column(from)?, table.column(to)?]),
+            None => ENDS.iter().find_map(|[from, to]| Some([table.column(from).ok()?, table.column(to).ok()?])),
+        };
+        let pair = |[x, y]: [&str; 2]| coordinate(table, x).zip(coordinate(table, y));
+        let degrees = [["lon", "lat"], ["longitude", "latitude"], ["lng", "lat"]].into_iter().find_map(pair);
+        let mut axes = Vec::new();
+        if let Some((x, y)) = degrees.or(pair(["x", "y"])) {
+            axes.extend([x, y].into_iter().chain(coordinate(table, "z")));
+        }
+        Ok(Self {
+            ends,
+            axes,
+            is_in_degrees: degrees.is_some(),
+            geometry: GEOMETRY.iter().find_map(|name| table.column(name).ok()),
+            lengths: table.column(choices.length()).ok().map(|column| column.numbers.clone()).transpose()?,
+            id: match &choices.id {
+                Some(name) => Some(table.column(name)?),
+                None => table.column("id").ok(),
+            },
+        })
     }
-    let numbers = |column: &Column| column.numbers.clone();
-    let axes_numbers = axes.iter().map(|&[from, to]| Ok([numbers(from)?, numbers(to)?])).collect::<Result<Vec<_>>>()?;
-    let lengths = length.map(numbers).transpose()?;
-    let frame = choices.frame.unwrap_or(if degrees.is_some() { Frame::Geographic } else { Frame::Flat });
-    let (mut parts, mut vertex_of) = (Parts { frame, ..Parts::default() }, HashMap::new());
-    let mut add_edge = |row: usize| {
-        let path = drawing.map(|drawing| well_known_text(&drawing.label(row))).transpose()?.unwrap_or_default();
-        let mut ends = [0; 2];
-        for (side, end) in ends.iter_mut().enumerate() {
-            let stated = (!axes.is_empty())
-                .then(|| std::array::from_fn(|axis| axes_numbers.get(axis).map_or(0.0, |ends| ends[side][row] + 0.0)));
-            let position = stated.or([path.first(), path.last()][side].copied());
-            let id = ids.map(|ids| ids[side].label(row));
-            if id.as_deref() == Some("") || position.is_some_and(|position| position.iter().any(|value| value.is_nan()))
-            {
+
+    fn length(&self, row: usize) -> Result<Option<f64>> {
+        match self.lengths.as_ref().map(|lengths| lengths[row]).filter(|length| !length.is_nan()) {
+            Some(length) if length < 0.0 => Err(fault!("an edge's length must be positive, but it is {length}")),
+            length => Ok(length),
+        }
+    }
+
+    fn id(&self, row: usize) -> Option<String> {
+        self.id.map(|id| id.label(row)).filter(|id| !id.is_empty())
+    }
+
+    fn drawing(&self, row: usize) -> Result<wkt::Drawing> {
+        let mut drawing =
+            self.geometry.map(|geometry| wkt::parse(&geometry.label(row))).transpose()?.unwrap_or_default();
+        if drawing.lines.is_empty() && !self.axes.is_empty() {
+            let mut line = vec![[0.0; 3]; 2];
+            for (axis, columns) in self.axes.iter().enumerate() {
+                for (position, column) in line.iter_mut().zip(columns) {
+                    position[axis] = column.numbers.as_ref().map_err(Fault::clone)?[row] + 0.0;
+                }
+            }
+            if line.as_flattened().iter().any(|value| value.is_nan()) {
                 return Err(fault!("an end of the edge is missing"));
             }
-            // Ids decide which ends meet; positions do only where there are no ids.
-            let key = (id.clone(), position.filter(|_| id.is_none()).map(|position| position.map(f64::to_bits)));
-            *end = *vertex_of.entry(key).or_insert(parts.vertices.len() as u32);
-            match parts.vertices.get(*end as usize) {
-                None => parts.vertices.push(Vertex { id, position }),
-                Some(known) if stated.is_some() && known.position != position => {
-                    return Err(fault!(
-                        "vertex `{}` is at another position than in an earlier row",
-                        id.unwrap_or_default()
-                    ));
-                }
-                Some(_) => {}
+            drawing.lines.push(line);
+        }
+        Ok(drawing)
+    }
+}
+
+type InRow<'a> = &'a dyn Fn(usize, Fault) -> Fault;
+
+fn connect_by_ids(parts: &mut Parts, layout: &Layout, ends: [&Column; 2], in_row: InRow) -> Result<()> {
+    let mut ids = Ids::default();
+    for row in 0..ends[0].count() {
+        let mut edge = || {
+            let ends = [ids.vertex(&ends[0].label(row))?, ids.vertex(&ends[1].label(row))?];
+            let length = layout.length(row)?.ok_or_else(|| fault!("the edge has no length"))?;
+            Ok(Edge { id: layout.id(row), ..Edge::new(parts.frame, ends, Vec::new(), Some(length)) })
+        };
+        let edge = edge().map_err(|fault| in_row(row, fault))?;
+        parts.edges.push(edge);
+        parts.edge_numbers.push(row as u32 + 1);
+    }
+    ids.finish(parts);
+    Ok(())
+}
+
+fn connect_by_drawings(parts: &mut Parts, layout: &Layout, rows: usize, in_row: InRow) -> Result<()> {
+    let mut drawings = Vec::new();
+    for row in 0..rows {
+        let drawing = layout.drawing(row).map_err(|fault| in_row(row, fault))?;
+        if let Some(crs) = drawing.srid.map(|srid| format!("EPSG:{srid}"))
+            && *parts.crs.get_or_insert(crs.clone()) != crs
+        {
+            return Err(in_row(row, fault!("its system {crs} is not that of the rows before it")));
+        }
+        if drawing.lines.is_empty() && layout.ends.is_some_and(|ends| ends.iter().all(|end| !end.label(row).is_empty()))
+        {
+            return Err(in_row(row, fault!("the edge has no line, although other rows have one")));
+        }
+        drawings.push(drawing.lines);
+    }
+    let has_heights = |line: &&Vec<Position>| line.iter().all(|position| !position[2].is_nan());
+    if !drawings.iter().flatten().all(|line| has_heights(&line)) {
+        parts.flattened = drawings.iter().flatten().filter(has_heights).count();
+        drawings.iter_mut().flatten().flatten().for_each(|position| position[2] = 0.0);
+    }
+    let mut vertex_at = HashMap::new();
+    for (row, lines) in drawings.into_iter().enumerate() {
+        parts.without_lines += usize::from(lines.is_empty());
+        let first = parts.edges.len();
+        for path in lines {
+            let ends = [path[0], path[path.len() - 1]].map(|position| {
+                *vertex_at.entry(position.map(f64::to_bits)).or_insert_with(|| {
+                    parts.vertices.push(Vertex { id: None, position: Some(position) });
+                    parts.vertices.len() as u32 - 1
+                })
+            });
+            parts.edges.push(Edge { id: layout.id(row), ..Edge::new(parts.frame, ends, path, None) });
+            parts.edge_numbers.push(row as u32 + 1);
+        }
+        if let Some(stated) = layout.length(row).map_err(|fault| in_row(row, fault))? {
+            let edges = parts.edges.len() - first;
+            let drawn = parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>();
+            for edge in &mut parts.edges[first..] {
+                edge.length = stated * if drawn > 0.0 { edge.length / drawn } else { 1.0 / edges as f64 };
             }
         }
-        let length = lengths.as_ref().map(|lengths| lengths[row]).filter(|length| !length.is_nan());
-        parts.connect(ends, path.get(1..path.len().max(2) - 1).unwrap_or_default(), length)?.id =
-            id.map(|id| id.label(row));
-        Ok(())
-    };
-    for (row, line) in table.source.iter().flat_map(|source| &source.lines).enumerate() {
-        add_edge(row).map_err(|fault| fault.within(format_args!("{file}, row {line}")))?;
     }
-    let is_structure =
-        |column: &Column| ids.iter().chain(&axes).flatten().chain(&drawing).any(|used| std::ptr::eq(*used, column));
-    for column in table.columns.iter().filter(|column| !is_structure(column)) {
-        parts.edge_attributes.0.push((column.name.clone(), table_out::json_cells(column)));
+    if let Some(ends) = layout.ends {
+        let numbers = parts.edge_numbers.clone();
+        join_by_ids(parts, |edge| ends.map(|end| end.label(numbers[edge] as usize - 1)))?;
     }
+    Ok(())
+}
+
+pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
+    let table = table_in::parse(text, file, Default::default())?;
+    let layout = Layout::new(&table, choices)?;
+    let lines = table.source.as_ref().map(|source| &source.lines);
+    let in_row =
+        |row: usize, fault: Fault| fault.within(format_args!("{file}, row {}", lines.map_or(0, |lines| lines[row])));
+    let frame = choices.frame.unwrap_or(if layout.is_in_degrees { Frame::Geographic } else { Frame::Flat });
+    let mut parts = Parts { frame, ..Parts::default() };
+    match layout.ends {
+        _ if layout.geometry.is_some() || !layout.axes.is_empty() => {
+            connect_by_drawings(&mut parts, &layout, table.rows(), &in_row)?
+        }
+        Some(ends) if layout.lengths.is_some() => connect_by_ids(&mut parts, &layout, ends, &in_row)?,
+        _ => {
+            return fault!("{file} is not an edge list")
+                .hint("it needs the columns `from`, `to` and `length`; or `x1`, `y1`, `x2` and `y2`; or a WKT `geometry`. The arguments `from`, `to` and `length` name other columns")
+                .into();
+        }
+    }
+    let structure: Vec<&Column> =
+        layout.ends.iter().chain(&layout.axes).flatten().copied().chain(layout.geometry).collect();
+    let mut attributes = Attributes::default();
+    for column in table.columns.iter().filter(|&column| !structure.iter().any(|&used| std::ptr::eq(used, column))) {
+        attributes.0.push((column.name.clone(), table_out::json_cells(column)));
+    }
+    let rows: Vec<usize> = parts.edge_numbers.iter().map(|&number| number as usize - 1).collect();
+    parts.edge_attributes = attributes.select(&rows);
     Ok(parts)
 }

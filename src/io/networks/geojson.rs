@@ -103,10 +103,8 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
             properties
                 .iter()
                 .for_each(|(name, value)| parts.edge_attributes.set(parts.edges.len(), name, value.clone()));
-            parts.edges.push(Edge {
-                id: id.clone().or_else(|| Some((at + 1).to_string())),
-                ..Edge::new(frame, ends, path, None)
-            });
+            parts.edge_numbers.push(at as u32 + 1);
+            parts.edges.push(Edge { id: id.clone(), ..Edge::new(frame, ends, path, None) });
         }
         // The parts of a multi-line share its stated length as they share the drawn one.
         let place = || format!("{file}, feature {}", at + 1);

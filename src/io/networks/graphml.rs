@@ -1,11 +1,12 @@
 //! GraphML, as NetworkX and OSMnx write it.
 
-use super::{Choices, frame_of, number, property, stated_length, well_known_text};
+use super::{Choices, frame_of, label, number, property, stated_length, wkt};
+use crate::base::text::counted;
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::{Map, Value};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 struct Key<'a> {
     name: &'a str,
@@ -50,10 +51,13 @@ impl<'a> Keys<'a> {
             .map(|&(id, _, text)| (id, text));
         let entry = |(id, text): (&str, &str)| {
             let (key, text) = (self.by_id.get(id)?, Value::from(text.trim()));
-            Some((
-                key.name.to_string(),
-                number(&text).filter(|_| !key.is_text).map_or(text, super::super::table_out::json_number),
-            ))
+            let value = match text.as_str().and_then(|digits| digits.parse::<i64>().ok()) {
+                _ if key.is_text => text,
+                // A `long` may have more digits than a double.
+                Some(whole) => whole.into(),
+                None => number(&text).map_or(text, super::super::table_out::json_number),
+            };
+            Some((key.name.to_string(), value))
         };
         defaults
             .chain(children(node, "data").filter_map(|data| Some((data.attribute("key")?, data.text()?))))
@@ -62,13 +66,33 @@ impl<'a> Keys<'a> {
     }
 }
 
-fn position(data: &Map<String, Value>, names: [&str; 2]) -> Option<Position> {
-    let coordinate = |name: &str| property(data, name).and_then(number);
-    Some([coordinate(names[0])?, coordinate(names[1])?, coordinate("z").unwrap_or(0.0)])
+const FLAT: [&[&str]; 2] = [&["x", "easting"], &["y", "northing"]];
+const DEGREES: [&[&str]; 2] = [&["lon", "longitude", "lng", "long"], &["lat", "latitude"]];
+/// What OSMnx stores differently for the two directions of one street.
+const OF_DIRECTION: [&str; 5] = ["reversed", "bearing", "grade", "key", "length"];
+
+fn position(data: &Map<String, Value>, axes: [&[&str]; 2]) -> Option<Position> {
+    let coordinate = |names: &[&str]| names.iter().find_map(|name| property(data, name).and_then(number));
+    Some([coordinate(axes[0])?, coordinate(axes[1])?, coordinate(&["z"]).unwrap_or(0.0)])
+}
+
+/// OSMnx writes the ways that it merged into one street as a list, in any order.
+fn is_same(a: &Value, b: &Value) -> bool {
+    let items = |value: &Value| {
+        let list = value.as_str()?.strip_prefix('[')?.strip_suffix(']')?;
+        Some(list.split(',').map(|item| item.trim().to_string()).collect::<BTreeSet<_>>())
+    };
+    a == b || items(a).is_some_and(|list| Some(list) == items(b))
+}
+
+fn are_alike(a: &Map<String, Value>, b: &Map<String, Value>) -> bool {
+    let agree = |name: &String| a.get(name).zip(b.get(name)).is_some_and(|(a, b)| is_same(a, b));
+    a.keys().chain(b.keys()).all(|name| OF_DIRECTION.contains(&name.as_str()) || agree(name))
 }
 
 pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
-    let document = Document::parse(text).map_err(|error| fault!("{file} is not XML: {error}"))?;
+    let document = Document::parse_with_options(text, ParsingOptions { allow_dtd: true, ..Default::default() })
+        .map_err(|error| fault!("{file} is not XML: {error}"))?;
     let graphs: Vec<Node> = document.descendants().filter(|node| node.tag_name().name() == "graph").collect();
     let &[graph] = &graphs[..] else {
         return Err(fault!("{file} holds {} graphs; Kirch reads GraphML with one", graphs.len()));
@@ -87,15 +111,16 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
         if vertex_of.insert(id, parts.vertices.len() as u32).is_some() {
             return Err(fault!("{}: there are two nodes `{id}`", place(node)));
         }
-        let in_degrees = position(&data, ["lon", "lat"]).filter(|_| !data.contains_key("x"));
+        let in_degrees = position(&data, DEGREES).filter(|_| position(&data, FLAT).is_none());
         parts.frame = if in_degrees.is_some() { Frame::Geographic } else { parts.frame };
-        parts.vertices.push(Vertex { id: Some(id.into()), position: position(&data, ["x", "y"]).or(in_degrees) });
+        parts.vertices.push(Vertex { id: Some(id.into()), position: position(&data, FLAT).or(in_degrees) });
         data.into_iter().for_each(|(name, value)| parts.vertex_attributes.set(parts.vertices.len() - 1, &name, value));
     }
     parts.frame = choices.frame.unwrap_or(parts.frame);
 
     // In a directed graph, a two-way street is stored once for each direction.
-    let mut unpaired: HashMap<[u32; 2], Vec<usize>> = HashMap::new();
+    let mut unpaired: HashMap<[u32; 2], Vec<(usize, Map<String, Value>)>> = HashMap::new();
+    let mut merged = 0;
     for node in children(graph, "edge") {
         let mut data = keys.data(node);
         let edge =
@@ -105,17 +130,24 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
             .map_or(graph.attribute("edgedefault") == Some("directed"), |directed| directed == "true");
         if is_directed && data.get("oneway").and_then(number) != Some(1.0) {
             let waiting = unpaired.entry([edge.ends[1], edge.ends[0]]).or_default();
-            if let Some(twin) = waiting.iter().position(|&other| is_reverse(&parts.edges[other], &edge)) {
+            let is_twin =
+                |(other, theirs): &(usize, _)| is_reverse(&parts.edges[*other], &edge) && are_alike(theirs, &data);
+            if let Some(twin) = waiting.iter().position(is_twin) {
                 waiting.swap_remove(twin);
+                merged += 1;
                 continue;
             }
-            unpaired.entry(edge.ends).or_default().push(parts.edges.len());
+            unpaired.entry(edge.ends).or_default().push((parts.edges.len(), data.clone()));
         }
         data.into_iter().for_each(|(name, value)| parts.edge_attributes.set(parts.edges.len(), &name, value));
         parts.edges.push(edge);
     }
+    if merged > 0 {
+        parts.remarks.push(format!("{} stored once for each direction, and taken as one", counted(merged, "edge")));
+    }
     // OSMnx's edge ids only number the parallel edges of a pair.
-    if parts.edges.iter().map(|edge| &edge.id).collect::<std::collections::HashSet<_>>().len() < parts.edges.len() {
+    let ids: Vec<&String> = parts.edges.iter().flat_map(|edge| &edge.id).collect();
+    if ids.iter().collect::<BTreeSet<_>>().len() < ids.len() && parts.edge_attributes.get("id").is_none() {
         for edge in &mut parts.edges {
             let [from, to] = edge.ends.map(|end| parts.vertices[end as usize].id.clone().unwrap_or_default());
             edge.id = edge.id.take().map(|id| format!("{from}-{to}-{id}"));
@@ -136,11 +168,12 @@ fn read_edge(
         vertex_of.get(id).copied().ok_or_else(|| fault!("this edge's {side} `{id}` is not a node"))
     };
     let ends = [end("source")?, end("target")?];
-    let mut path = data
-        .shift_remove("geometry")
-        .and_then(|geometry| geometry.as_str().map(well_known_text))
-        .transpose()?
-        .unwrap_or_default();
+    let geometry = data.shift_remove("geometry");
+    let drawing = geometry.as_ref().and_then(Value::as_str).map(wkt::parse).transpose()?.unwrap_or_default();
+    let mut path = drawing.lines.concat();
+    for position in path.iter_mut().filter(|position| position[2].is_nan()) {
+        position[2] = 0.0;
+    }
     // The drawing of an undirected edge may run either way.
     if let (Some(source), [first, .., last]) = (parts.vertices[ends[0] as usize].position, &path[..])
         && parts.frame.distance(source, *last) < parts.frame.distance(source, *first)
@@ -154,7 +187,9 @@ fn read_edge(
     let is_drawn = ends.iter().all(|&end| parts.vertices[end as usize].position.is_some());
     let length = stated_length(property(data, choices.length()).or(property(data, "weight").filter(|_| !is_drawn)))?;
     let edge = parts.edge(ends, path.get(1..path.len().max(2) - 1).unwrap_or_default(), length)?;
-    Ok(Edge { id: node.attribute("id").map(String::from), ..edge })
+    // NetworkX writes an `id` as data, and fills the XML's own with the edge's place among parallel ones.
+    let id = property(data, "id").map(label).or(node.attribute("id").map(String::from));
+    Ok(Edge { id, ..edge })
 }
 
 fn is_reverse(a: &Edge, b: &Edge) -> bool {

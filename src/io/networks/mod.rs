@@ -3,10 +3,13 @@
 mod edge_list;
 mod geojson;
 mod graphml;
+mod junctions;
+mod named;
 mod swc;
+mod wkt;
 
 use crate::base::{Result, fault};
-use crate::graph::{Frame, Graph, Parts, Position};
+use crate::graph::{Frame, Graph, Parts};
 use std::path::Path;
 
 /// What a script says about a file, which overrides what the file says or suggests.
@@ -14,6 +17,10 @@ pub struct Choices {
     pub frame: Option<Frame>,
     /// The attribute that holds the lengths.
     pub length: Option<String>,
+    /// The attribute that holds the edges' ids.
+    pub id: Option<String>,
+    /// The attributes that hold the ids of each edge's two ends.
+    pub ends: Option<[String; 2]>,
 }
 
 /// In place of an attribute's name.
@@ -63,6 +70,7 @@ pub fn read(reader: Reader, text: &str, file: &str, choices: &Choices) -> Result
         let hint = "if longitude and latitude are swapped, mend the file; for projected coordinates, use `coordinates = \"flat\"`";
         return fault!("{file}: ({x}, {y}) is no longitude and latitude").hint(hint).into();
     }
+    named::apply(&mut parts, choices).map_err(|fault| fault.within(file))?;
     Graph::new(parts).map_err(|fault| fault.within(file))
 }
 
@@ -112,20 +120,11 @@ pub fn number(value: &serde_json::Value) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(f64::from)).or_else(from_text)
 }
 
-/// The points of a WKT line string.
-fn well_known_text(text: &str) -> Result<Vec<Position>> {
-    let position = |point: &str| match point
-        .split_whitespace()
-        .map(|word| word.parse().ok().filter(|value: &f64| value.is_finite()))
-        .collect::<Option<Vec<f64>>>()?[..]
-    {
-        [x, y] => Some([x, y, 0.0]),
-        [x, y, z, ..] => Some([x, y, z]),
-        _ => None,
-    };
-    let points = text.split_once('(').filter(|(kind, _)| kind.trim().to_uppercase().starts_with("LINESTRING"));
-    let path = points.and_then(|(_, points)| {
-        points.trim_end().strip_suffix(')')?.split(',').map(position).collect::<Option<Vec<_>>>()
-    });
-    path.filter(|path| path.len() >= 2).ok_or_else(|| fault!("its geometry is not a LINESTRING"))
+/// An attribute as an id; empty if it is missing.
+fn label(value: &serde_json::Value) -> String {
+    match value {
+        serde_json::Value::Null => String::new(),
+        serde_json::Value::String(text) => text.trim().into(),
+        other => other.to_string(),
+    }
 }

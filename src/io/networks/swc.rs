@@ -2,6 +2,7 @@
 
 use super::Choices;
 use crate::base::{Result, fault};
+use crate::graph::ids::whole;
 use crate::graph::survey::UnionFind;
 use crate::graph::{Parts, Vertex};
 use crate::io::table_out::json_number;
@@ -27,17 +28,23 @@ pub fn read(text: &str, file: &str, _: &Choices) -> Result<Parts> {
                 words.len()
             ));
         };
-        if [id, kind, parent].iter().any(|value| value.fract() != 0.0) {
-            return Err(fault!("{file}, line {line}: id, type and parent must be whole numbers"));
-        }
+        // Connectomes have ids of more digits than a double holds.
+        let whole_number = |word: &str, value: f64| {
+            let rounded = (value.fract() == 0.0 && value.abs() < 1e15).then_some(value as i128);
+            let parsed = whole(word).parse().ok().or(rounded);
+            parsed.ok_or_else(|| fault!("{file}, line {line}: id, type and parent must be whole numbers"))
+        };
+        let id = whole_number(words[0], id)?;
+        let parent = whole_number(words[6], parent)?;
+        whole_number(words[1], kind)?;
         let at = parts.vertices.len();
-        if vertex_of.insert(id as i64, at as u32).is_some() {
+        if vertex_of.insert(id, at as u32).is_some() {
             return Err(fault!("{file}, line {line}: there are two points {id}"));
         }
         parts.vertices.push(Vertex { id: Some(id.to_string()), position: Some([x, y, z]) });
         parts.vertex_attributes.set(at, "radius", radius.into());
         parts.vertex_attributes.set(at, "type", json_number(kind));
-        links.push((line, parent as i64, kind));
+        links.push((line, parent, kind));
     }
     let mut trees = UnionFind::new(links.len());
     for (child, (line, parent, kind)) in (0..).zip(links) {

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto, length: text = auto) -> graph",
-        "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are. `length` names the attribute that holds the lengths, or is \"drawn\".",
+        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto, length: text = auto, id: text = auto, from: text = auto, to: text = auto) -> graph",
+        "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are. `length` names the attribute that holds the lengths, or is \"drawn\". `id` names the one with the edges' ids, and `from` and `to` those with the ids of their ends.",
         read_graph,
     ),
     builtin(
@@ -63,7 +63,7 @@ pub const BUILTINS: &[Builtin] = &[
     }),
     builtin(
         "vertex(graph: graph, id: number|text|vector|texts) -> placed",
-        "Vertices by id. Without ids in the file, they are numbered from 1.",
+        "Vertices by id. Those without one are numbered from 1, and only a number finds them.",
         |call| {
             let (graph, vertices, single) = by_id(call, Graph::vertex_named)?;
             Ok(Points { single, ..Points::list(Domain::Graph(graph), vertices.into_iter().map(Place::Vertex)) }.into())
@@ -71,7 +71,7 @@ pub const BUILTINS: &[Builtin] = &[
     ),
     builtin(
         "edge(graph: graph, id: number|text|vector|texts) -> picked",
-        "Edges by id. Without ids in the file, they are numbered from 1.",
+        "Edges by id. Those without one are numbered from 1, and only a number finds them.",
         |call| {
             by_id(call, Graph::edge_named)
                 .map(|(graph, edges, single)| Edges { graph, edges: edges.into(), single }.into())
@@ -124,8 +124,8 @@ pub const BUILTINS: &[Builtin] = &[
     ),
     builtin(
         "merge_ends(graph: graph, tolerance: number) -> graph",
-        "Merges vertices that are this close, and joins dead ends to the edges that they stop short of.",
-        |call| Ok(Arc::new(tidy::merge_ends(&*call.get::<Arc<Graph>>("graph")?, call.positive("tolerance")?)?).into()),
+        "Merges vertices that are this close, and joins dead ends to the edges that they stop short of. It says what it merged.",
+        merge_ends,
     ),
     builtin(
         "join_crossings(graph: graph) -> graph",
@@ -153,7 +153,13 @@ fn read_graph(call: &mut Call) -> Result<Value> {
         call.path()?,
         call.text("coordinates")?.map(|kind| if &*kind == "flat" { Frame::Flat } else { Frame::Geographic }),
     );
-    let choices = networks::Choices { frame, length: call.text("length")?.map(|name| name.to_string()) };
+    let name = |argument: &str| -> Result<_> { Ok(call.text(argument)?.map(|name| name.to_string())) };
+    let ends = match (name("from")?, name("to")?) {
+        (Some(from), Some(to)) => Some([from, to]),
+        (None, None) => None,
+        _ => return Err(fault!("`from` and `to` go together: give both")),
+    };
+    let choices = networks::Choices { frame, length: name("length")?, id: name("id")?, ends };
     let graph =
         networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), &choices)?;
     for (count, noun, fate) in [
@@ -165,12 +171,31 @@ fn read_graph(call: &mut Call) -> Result<Value> {
             call.env.console.note(&format!("{}: {} {fate}", path.display(), counted(count, noun)));
         }
     }
+    for remark in &graph.remarks {
+        call.env.console.note(&format!("{}: {remark}", path.display()));
+    }
     let mean = graph.length() / graph.edges.len() as f64;
     if frame.is_none() && graph.crs.is_none() && graph.frame == Frame::Geographic && mean > 50_000.0 {
         let mean = digits(mean / 1000.0, 3);
         call.env.console.warn(&format!("{}: read as longitude and latitude, so the mean edge is {mean} km long; otherwise give `coordinates = \"flat\"`", path.display()));
     }
     Ok(Arc::new(graph).into())
+}
+
+fn merge_ends(call: &mut Call) -> Result<Value> {
+    let merged = tidy::merge_ends(&*call.get::<Arc<Graph>>("graph")?, call.positive("tolerance")?)?;
+    let note = match &merged.widest {
+        None => "merge_ends: nothing is that close".into(),
+        Some((gap, vertex)) => format!(
+            "merge_ends: {} merged into others, {} joined to an edge; the widest gap was {}{}, at vertex `{vertex}`",
+            counted(merged.vertices, "vertex"),
+            counted(merged.dead_ends, "dead end"),
+            digits(*gap, 3),
+            merged.graph.frame.unit()
+        ),
+    };
+    call.env.console.note(&note);
+    Ok(Arc::new(merged.graph).into())
 }
 
 fn network(call: &mut Call) -> Result<Value> {

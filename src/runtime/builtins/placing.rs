@@ -5,13 +5,17 @@ use super::super::value::Edges;
 use super::{Call, Value};
 use crate::base::text::{counted, digits};
 use crate::base::{Result, fault};
+use crate::graph::ids::Wanted;
 use crate::graph::locate::Locator;
 use crate::graph::{Graph, Place};
 use crate::io::table::Column;
 use crate::lower::{Domain, Points, Quantity, Shape};
 use std::sync::Arc;
 
-pub(super) fn by_id(call: &Call, find: fn(&Graph, &str) -> Result<u32>) -> Result<(Arc<Graph>, Vec<u32>, bool)> {
+/// From here on, a double skips whole numbers.
+const EXACT_WHOLE_NUMBERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+pub(super) fn by_id(call: &Call, find: fn(&Graph, Wanted) -> Result<u32>) -> Result<(Arc<Graph>, Vec<u32>, bool)> {
     let (graph, value, ids): (Arc<Graph>, Value, Column) = (call.get("graph")?, call.get("id")?, call.get("id")?);
     let single = matches!(value.kind(), crate::check::Kind::Number | crate::check::Kind::Text);
     let place = |row: usize| {
@@ -20,14 +24,26 @@ pub(super) fn by_id(call: &Call, find: fn(&Graph, &str) -> Result<u32>) -> Resul
             |ids| ids.locate_entry(row),
         )
     };
+    let is_number = matches!(value, Value::Quantity(_));
+    let find_row = |row: usize| {
+        let number = ids.numbers.as_ref().ok().filter(|_| is_number).map(|numbers| numbers[row]);
+        let is_rounded = number.is_some_and(|number| number.abs() >= EXACT_WHOLE_NUMBERS);
+        if is_rounded && ids.texts.is_none() {
+            return fault!("the id {} has too many digits for a number", ids.label(row))
+                .hint("give it as text: in quotes, or with `texts(T, \"column\")`")
+                .into();
+        }
+        let as_written = find(&graph, Wanted { label: &ids.label(row), is_number });
+        match number {
+            // A spreadsheet may have written 7 as 7,0 or 007.
+            Some(number) if as_written.is_err() && !is_rounded => {
+                find(&graph, Wanted { label: &number.to_string(), is_number }).or(as_written)
+            }
+            _ => as_written,
+        }
+    };
     let one = |row: usize| {
-        // A spreadsheet may have written 7 as 7.0.
-        let as_number = |fault| {
-            ids.numbers.as_ref().ok().and_then(|numbers| find(&graph, &numbers[row].to_string()).ok()).ok_or(fault)
-        };
-        find(&graph, &ids.label(row))
-            .or_else(as_number)
-            .map_err(|fault| crate::base::Fault { message: fault.message + &place(row), ..fault })
+        find_row(row).map_err(|fault| crate::base::Fault { message: fault.message + &place(row), ..fault })
     };
     let found = (0..ids.count()).map(one).collect::<Result<_>>()?;
     Ok((graph, found, single))

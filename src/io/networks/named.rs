@@ -1,0 +1,31 @@
+//! Ids from the attributes that a script names.
+
+use super::junctions::join_by_ids;
+use super::{Choices, label};
+use crate::base::{Result, fault};
+use crate::graph::Parts;
+
+fn labels(parts: &Parts, name: &str) -> Result<Vec<String>> {
+    match parts.edge_attributes.get(name) {
+        Some(cells) => Ok(cells.iter().map(label).collect()),
+        None => fault!("there is no edge attribute `{name}`").suggest(name, parts.edge_attributes.names()).into(),
+    }
+}
+
+pub fn apply(parts: &mut Parts, choices: &Choices) -> Result<()> {
+    if let Some(name) = &choices.id {
+        let ids = labels(parts, name)?;
+        for (edge, id) in parts.edges.iter_mut().zip(ids) {
+            edge.id = Some(id).filter(|id| !id.is_empty());
+        }
+    }
+    // Where the format names the vertices, or an edge list has taken these columns already, nothing is left to do.
+    if let Some([from, to]) = &choices.ends
+        && parts.vertices.iter().all(|vertex| vertex.id.is_none())
+    {
+        let from = labels(parts, from)?;
+        let to = labels(parts, to)?;
+        join_by_ids(parts, |edge| [from[edge].clone(), to[edge].clone()])?;
+    }
+    Ok(())
+}
