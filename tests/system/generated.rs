@@ -129,6 +129,7 @@ fn explore(seed: u64) -> (usize, Vec<String>) {
         "expected .*, found.*|does not work on|no value of its own|has not been computed|has no index",
     )
     .unwrap();
+    let mut history = String::new();
     for name in (0..250).map(|count| format!("v{count}")) {
         let (statement, mut trial) = (writer.statement(&name), session.clone());
         if session.clone().check("generated", &statement).is_err() {
@@ -138,6 +139,7 @@ fn explore(seed: u64) -> (usize, Vec<String>) {
             Ok(Ok(())) => {
                 writer.names.extend(trial.type_of(&name).ok().map(|ty| (name, ty)));
                 (session, ran) = (trial, ran + 1);
+                history += &format!("{statement}\n");
             }
             Ok(Err(error)) => faults.extend(
                 is_type_error
@@ -146,6 +148,9 @@ fn explore(seed: u64) -> (usize, Vec<String>) {
             ),
             Err(_) => faults.push(format!("panic: {statement} (seed {seed})")),
         }
+    }
+    if !faults.is_empty() {
+        println!("seed {seed} ran:\n{history}");
     }
     (ran, faults)
 }
