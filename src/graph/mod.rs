@@ -1,13 +1,22 @@
 //! Metric graphs: vertices joined by edges that have a length and, optionally, a drawing.
 
+mod attributes;
 mod distance;
 mod frame;
 pub mod locate;
+mod ruler;
+mod seam;
+pub mod sensors;
 pub mod survey;
+pub mod system;
 pub mod tidy;
 
+pub use attributes::Attributes;
 pub use distance::Distances;
-pub use frame::{Frame, Position};
+pub use frame::{Frame, Position, between};
+pub use ruler::Ruler;
+pub use seam::Seam;
+pub use system::System;
 
 use crate::base::hash::{Key, key};
 use crate::base::{Result, fault, text};
@@ -30,21 +39,31 @@ pub struct Edge {
     pub path: Vec<Position>,
     /// The share of the drawn length that lies before each point of `path`.
     pub marks: Vec<f64>,
+    /// While a file is read: any other length is measured again, once the coordinate system is known.
+    #[serde(skip)]
+    pub is_length_stated: bool,
+}
+
+/// Sets the share of a drawing's length that lies before each of its points, and gives that length.
+fn mark(frame: Frame, path: &[Position], marks: &mut Vec<f64>) -> f64 {
+    *marks = vec![0.0; path.len()];
+    for at in 1..path.len() {
+        marks[at] = marks[at - 1] + frame.distance(path[at - 1], path[at]);
+    }
+    let drawn = marks.last().copied().unwrap_or(0.0);
+    let steps = path.len().max(2) - 1;
+    for (at, mark) in marks.iter_mut().enumerate() {
+        *mark = if drawn > 0.0 { *mark / drawn } else { at as f64 / steps as f64 };
+    }
+    drawn
 }
 
 impl Edge {
     /// `length` defaults to the drawn length.
     pub fn new(frame: Frame, ends: [u32; 2], path: Vec<Position>, length: Option<f64>) -> Self {
-        let mut marks = vec![0.0; path.len()];
-        for at in 1..path.len() {
-            marks[at] = marks[at - 1] + frame.distance(path[at - 1], path[at]);
-        }
-        let drawn = marks.last().copied().unwrap_or(0.0);
-        let steps = path.len().max(2) - 1;
-        for (at, mark) in marks.iter_mut().enumerate() {
-            *mark = if drawn > 0.0 { *mark / drawn } else { at as f64 / steps as f64 };
-        }
-        Self { id: None, ends, length: length.unwrap_or(drawn), path, marks }
+        let mut marks = Vec::new();
+        let drawn = mark(frame, &path, &mut marks);
+        Self { id: None, ends, length: length.unwrap_or(drawn), path, marks, is_length_stated: length.is_some() }
     }
 
     /// The position at `share` of the way along the edge.
@@ -63,35 +82,13 @@ impl Edge {
     }
 }
 
-/// Named columns, with a cell for each edge or each vertex, kept as the file gave them.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Attributes(pub Vec<(String, Vec<serde_json::Value>)>);
-
-impl Attributes {
-    pub fn set(&mut self, row: usize, name: &str, value: serde_json::Value) {
-        let at = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
-            self.0.push((name.to_string(), Vec::new()));
-            self.0.len() - 1
-        });
-        let cells = &mut self.0[at].1;
-        cells.resize(cells.len().max(row + 1), serde_json::Value::Null);
-        cells[row] = value;
-    }
-
-    pub fn get(&self, name: &str) -> Option<&[serde_json::Value]> {
-        let loosely = || self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        self.0.iter().find(|(known, _)| known == name).or_else(loosely).map(|(_, cells)| &cells[..])
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(name, _)| name.as_str())
-    }
-
-    pub fn select(&self, rows: &[usize]) -> Self {
-        let pick =
-            |cells: &[serde_json::Value]| rows.iter().map(|&row| cells.get(row).cloned().unwrap_or_default()).collect();
-        Self(self.0.iter().map(|(name, cells)| (name.clone(), pick(cells))).collect())
-    }
+/// A length that a file states for consecutive edges together, such as the parts of a multi-line.
+#[derive(Clone)]
+pub struct StatedLength {
+    pub edges: std::ops::Range<usize>,
+    pub length: f64,
+    /// Otherwise it may be a GIS program's own measurement, and is only compared with the drawing.
+    pub is_meant: bool,
 }
 
 /// Everything that a reader or a script states about a graph.
@@ -100,6 +97,18 @@ pub struct Parts {
     pub frame: Frame,
     /// The name of the coordinate system, if the file gave one.
     pub crs: Option<String>,
+    /// Whether lines were measured on the ground, since their projection distorts them.
+    #[serde(default)]
+    pub is_measured_on_ground: bool,
+    /// Whether the file's format prescribes degrees where no system is named.
+    #[serde(skip)]
+    pub presumes_degrees: bool,
+    /// Lengths that wait for the coordinate system to be settled.
+    #[serde(skip)]
+    pub stated_lengths: Vec<StatedLength>,
+    /// What the reader decided in doubt, and may have got wrong.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
     pub vertices: Vec<Vertex>,
     pub edges: Vec<Edge>,
     pub vertex_attributes: Attributes,
@@ -111,12 +120,39 @@ pub struct Parts {
     pub without_lines: usize,
     /// Lines whose heights were ignored, because others have none.
     pub flattened: usize,
+    /// Kirch's own numbers, where they are not the places in `edges`, counted from 1.
+    #[serde(default)]
+    pub edge_numbers: Vec<u32>,
     /// The ids of vertices that were merged into others, with those others.
     #[serde(skip)]
     pub aliases: Vec<(String, u32)>,
+    /// What the reader merged or passed over, a line for each kind.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 impl Parts {
+    /// The named system, if Kirch knows it and the lengths were measured by it.
+    pub fn system(&self) -> Option<System> {
+        System::parse(self.crs.as_deref()?).ok().filter(|system| system.frame == self.frame)
+    }
+
+    /// The coordinate system and the unit of lengths, in words. `None` for a graph that is no place on Earth.
+    pub fn describe_system(&self) -> Option<String> {
+        let name = match self.system() {
+            Some(system) if self.frame != Frame::Flat => system.name,
+            _ if self.frame == Frame::Geographic => "longitude and latitude".into(),
+            _ if self.crs.is_some() => "flat coordinates".into(),
+            _ => return None,
+        };
+        let manner = match self.frame {
+            Frame::Flat => "",
+            Frame::Projected(_) if !self.is_measured_on_ground => " on the map",
+            _ => " on the ground",
+        };
+        Some(format!("{name}, lines measured in {}{manner}", self.frame.unit_name()))
+    }
+
     /// An edge drawn from its first end through `via` to its second.
     pub fn edge(&self, ends: [u32; 2], via: &[Position], length: Option<f64>) -> Result<Edge> {
         let path = match ends.map(|end| self.vertices[end as usize].position) {

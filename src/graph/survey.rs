@@ -113,6 +113,7 @@ pub fn report(graph: &Graph) -> String {
             digits(shortest, 3)
         ),
     ];
+    lines.extend(graph.describe_system().map(|system| format!("  {system}")));
     if let Ok(locator) = Locator::new(graph, true) {
         let reach = locator.default_tolerance() / 10.0;
         let misses = counted(near_misses(graph, &locator, reach).len(), "near-miss end");
@@ -126,7 +127,7 @@ pub fn report(graph: &Graph) -> String {
         lines.push(format!("  {} of the file had no line", counted(graph.without_lines, "feature")));
     }
     for (kind, attributes) in [("edge", &graph.edge_attributes), ("vertex", &graph.vertex_attributes)] {
-        if !attributes.0.is_empty() {
+        if !attributes.is_empty() {
             lines.push(format!("  {kind} attributes: {}", attributes.names().take(30).collect::<Vec<_>>().join(", ")));
         }
     }

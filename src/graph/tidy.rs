@@ -107,13 +107,13 @@ fn weld(graph: &Graph, pairs: &[[Place; 2]]) -> Result<Graph> {
                 sources.push(at as usize);
             }
         }
-        for (_, cells) in &mut parts.vertex_attributes.0 {
-            cells.resize(parts.vertices.len(), serde_json::Value::Null);
-            if let [Some(first), Some(last)] = edge.ends.map(|end| cells[end as usize].as_f64()) {
-                let inner = &cuts[1..cuts.len() - 1];
-                inner.iter().for_each(|&(along, vertex)| {
-                    cells[vertex as usize] = (first + (last - first) * along / edge.length).into()
-                });
+        for name in graph.vertex_attributes.names() {
+            let cells = graph.vertex_attributes.get(name).unwrap_or_default();
+            if let [Some(first), Some(last)] = edge.ends.map(|end| cells.get(end as usize)?.as_f64()) {
+                for &(along, vertex) in &cuts[1..cuts.len() - 1] {
+                    let value = first + (last - first) * along / edge.length;
+                    parts.vertex_attributes.set(vertex as usize, name, value.into());
+                }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Layer, Panel, Xy};
 use crate::base::{Result, fault};
-use crate::graph::{Frame, Graph};
+use crate::graph::{Frame, Graph, Seam};
 use crate::mesh::{Cells, Mesh};
 use std::sync::Arc;
 
@@ -80,6 +80,7 @@ impl Panel {
                 .hint("give its vertices positions, or plot a profile with `along =`")
                 .into();
         }
+        let unrolled = Seam::of(graph).map(|seam| seam.unrolled(graph));
         let line = |(at, edge): (usize, &crate::graph::Edge)| {
             let values = along(at);
             let elements = (values.len() - 1) as f64;
@@ -89,7 +90,7 @@ impl Panel {
             let corner = |share: f64| {
                 let (element, [x, y, _]) = (((share * elements) as usize).min(values.len() - 2), edge.position(share)?);
                 Some([
-                    x,
+                    unrolled.as_ref().map_or(x, |unrolled| unrolled(x)),
                     y,
                     values[element] + (share * elements - element as f64) * (values[element + 1] - values[element]),
                 ])

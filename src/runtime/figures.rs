@@ -154,8 +154,7 @@ fn profile(field: &Quantity, network: &Network, route: &[(u32, bool)], extras: &
     if !readings.is_empty() {
         panel.series(readings, Style::Dots, "data");
     }
-    panel.labels[0] =
-        if start.is_some() { "x".into() } else { format!("distance{}", graph.frame.unit().replace(" m", " (m)")) };
+    panel.labels[0] = if start.is_some() { "x".into() } else { distance_label(graph.frame.unit().trim()) };
     Ok(panel)
 }
 
@@ -259,4 +258,8 @@ pub fn entitle(figure: &mut Figure, title: &str) {
     for panel in figure.panels.iter_mut().filter(|_| !title.is_empty()) {
         panel.title = if panel.title.is_empty() { title.into() } else { format!("{title}: {}", panel.title) };
     }
+}
+
+fn distance_label(unit: &str) -> String {
+    if unit.is_empty() { "distance".into() } else { format!("distance ({unit})") }
 }

@@ -5,6 +5,7 @@ use super::{Env, store};
 use crate::base::hash::{Key, key_of_bytes};
 use crate::base::{Fault, Result, fault, limits};
 use crate::io::files::{read_text, unreadable};
+use crate::io::gis;
 use crate::io::identity::{FileSet, content_key, resolve};
 use crate::syntax::Sources;
 use serde::{Deserialize, Serialize};
@@ -148,6 +149,32 @@ impl Env {
             self.readings.push(Reading { mention: path.mention.clone(), content });
         }
         Ok(posterior)
+    }
+}
+
+impl Env {
+    /// The files of a GeoPackage or a shapefile, each entered as an input. `None` for another format.
+    pub(super) fn find_layer(&mut self, path: &DataPath, layer: Option<&str>) -> Result<Option<gis::Source>> {
+        gis::Source::find(path, layer, |extension| {
+            let name = Path::new(&path.mention.name).with_extension(extension);
+            self.admit(&DataPath::new(&self.sources, path.mention.source, &name.to_string_lossy()))
+        })
+    }
+
+    /// As `read`, for a file that its reader opens itself. Gives where the content is.
+    fn admit(&mut self, path: &DataPath) -> Result<PathBuf> {
+        let opened = self.open(path)?;
+        let metadata = opened.path.metadata().map_err(|error| unreadable(path, error))?;
+        if !metadata.is_file() {
+            return Err(fault!("{} is not a plain file", path.display()));
+        }
+        limits::within(metadata.len() as f64, limits::DATA_BYTES as usize, "bytes")
+            .map_err(|fault| fault.within(path.display()))?;
+        if self.archive.is_some() && !opened.is_own {
+            let content = content_key(path).ok_or_else(|| fault!("{} cannot be read", path.display()))?;
+            self.readings.push(Reading { mention: path.mention.clone(), content });
+        }
+        Ok(opened.path)
     }
 }
 

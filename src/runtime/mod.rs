@@ -12,6 +12,7 @@ mod figures;
 mod groups;
 mod host;
 mod inference;
+mod jumps;
 mod ledger;
 mod model;
 mod posterior;

@@ -3,13 +3,15 @@
 use super::ledger::input_refusal;
 use super::sheet::Sheet;
 use super::study::Saved;
-use super::{Env, Value, builtins, report, show, store};
+use super::{Env, Value, builtins, jumps, report, show, store};
 use crate::base::labels::Assignments;
 use crate::base::{Result, fault, interrupt};
 use crate::check::Kind::{self, *};
 use crate::io::draft::Draft;
 use crate::io::files::unwritable;
+use crate::io::gis::geopackage_out;
 use crate::io::identity::{content_key, resolve};
+use crate::io::layer::Layer;
 use crate::io::table::{Column, identifier};
 use crate::io::{geometry_out, table_out, zarr};
 use crate::lower::{Quantity, Shape};
@@ -18,6 +20,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 const TABULAR: &[Kind] = &[Number, Vector, Matrix, Field, Texts, Point, Points, Table, Record, Posterior];
+const PLACED: &[Kind] = &[Graph, Field, Point, Points, Table];
 
 pub struct Request<'a> {
     value: &'a Value,
@@ -28,12 +31,15 @@ pub struct Request<'a> {
 
 type Writer = fn(&Request, &Draft) -> Result<()>;
 
-pub const FORMATS: [(&str, &[Kind], Writer); 11] = [
+pub const FORMATS: [(&str, &[Kind], Writer); 12] = [
     ("csv", TABULAR, |what, draft| tabular(what, draft, table_out::csv)),
     ("md", TABULAR, |what, draft| tabular(what, draft, table_out::markdown)),
     ("tex", TABULAR, |what, draft| tabular(what, draft, table_out::latex)),
     ("json", TABULAR, json),
-    ("geojson", &[Graph, Field, Point, Points, Table], geojson),
+    ("geojson", PLACED, |what, draft| {
+        with_layer(what, |layer| draft.write_file(|out| geometry_out::geojson(layer, out)))
+    }),
+    ("gpkg", PLACED, |what, draft| with_layer(what, |layer| geopackage_out::write(layer, draft))),
     ("vtk", &[Mesh, Field, Table], vtk),
     ("svg", &[Figure], |what, draft| bytes(draft, svg::render(&*what.value.to::<Arc<_>>()?).as_bytes())),
     ("png", &[Figure], |what, draft| bytes(draft, &png::render(&*what.value.to::<Arc<_>>()?)?)),
@@ -118,12 +124,18 @@ fn tabular(
     draft: &Draft,
     write: fn(&crate::io::table::Table, &mut dyn Write) -> std::io::Result<()>,
 ) -> Result<()> {
+    let table = table(value, label)?;
+    draft.write_file(|out| write(&table, out))
+}
+
+fn table(value: &Value, label: &str) -> Result<crate::io::table::Table> {
     let sheet = sheet(value, label)?;
-    draft.write_file(|out| write(&sheet.table, out))
+    jumps::table_by_edge_ends(&sheet, &fields(&sheet)?)
 }
 
 fn json(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()> {
-    let json = if value.kind() == Field { table_out::json(&sheet(value, label)?.table) } else { value.to_json()? };
+    let json =
+        if matches!(value.kind(), Field | Table) { table_out::json(&table(value, label)?) } else { value.to_json()? };
     draft.write_file(|out| writeln!(out, "{json}"))
 }
 
@@ -131,14 +143,13 @@ fn fields(sheet: &Sheet) -> Result<Vec<(&str, &[f64])>> {
     sheet.fields.iter().map(|(name, field)| Ok((name.as_str(), field.term.values()?))).collect()
 }
 
-fn geojson(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()> {
+fn with_layer(&Request { value, label, .. }: &Request, write: impl FnOnce(&Layer) -> Result<()>) -> Result<()> {
     if let Value::Graph(graph) = value {
-        return draft.write_file(|out| geometry_out::graph_geojson(graph, out));
+        return write(&Layer::of_graph(graph)?);
     }
     let sheet = sheet(value, label)?;
     if let Some((_, first)) = sheet.fields.first() {
-        let (space, fields) = (first.space()?, fields(&sheet)?);
-        return draft.write_file(|out| geometry_out::fields_geojson(&space.mesh, &fields, out));
+        return write(&Layer::of_fields(&first.space()?.mesh, &fields(&sheet)?)?);
     }
     let points = sheet.points.as_ref().ok_or_else(|| {
         fault!("this table has no places").hint("build it from fields or points: `table(sites, value = ...)`")
@@ -149,9 +160,8 @@ fn geojson(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()>
         .map(|&place| points.domain.position(place))
         .collect::<Option<Vec<_>>>()
         .ok_or_else(|| fault!("the graph has no coordinates"))?;
-    draft.write_file(|out| {
-        geometry_out::points_geojson(points.domain.graph("").ok().map(|graph| &**graph), &positions, &sheet.table, out)
-    })
+    let graph = points.domain.graph("").ok().map(|graph| &**graph);
+    write(&Layer::of_points(graph, positions, &sheet.table))
 }
 
 fn vtk(&Request { value, label, .. }: &Request, draft: &Draft) -> Result<()> {

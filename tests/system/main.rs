@@ -9,6 +9,7 @@ mod generated;
 mod groups;
 mod layering;
 mod limits;
+mod maps;
 mod names;
 mod saving;
 mod signals;

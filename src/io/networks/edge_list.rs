@@ -40,7 +40,7 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let numbers = |column: &Column| column.numbers.clone();
     let axes_numbers = axes.iter().map(|&[from, to]| Ok([numbers(from)?, numbers(to)?])).collect::<Result<Vec<_>>>()?;
     let lengths = length.map(numbers).transpose()?;
-    let frame = choices.frame.unwrap_or(if degrees.is_some() { Frame::Geographic } else { Frame::Flat });
+    let frame = if degrees.is_some() { Frame::Geographic } else { Frame::Flat };
     let (mut parts, mut vertex_of) = (Parts { frame, ..Parts::default() }, HashMap::new());
     let mut add_edge = |row: usize| {
         let path = drawing.map(|drawing| well_known_text(&drawing.label(row))).transpose()?.unwrap_or_default();
@@ -79,7 +79,7 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let is_structure =
         |column: &Column| ids.iter().chain(&axes).flatten().chain(&drawing).any(|used| std::ptr::eq(*used, column));
     for column in table.columns.iter().filter(|column| !is_structure(column)) {
-        parts.edge_attributes.0.push((column.name.clone(), table_out::json_cells(column)));
+        parts.edge_attributes.set_column(&column.name, table_out::json_cells(column));
     }
     Ok(parts)
 }

@@ -1,13 +1,14 @@
-//! GeoJSON (RFC 7946). Each line is an edge, and lines join where their ends are the same point.
+//! GeoJSON (RFC 7946), read a feature at a time.
 
-use super::{Choices, DRAWN, frame_of, property, stated_length};
-use crate::base::text::number;
+use super::Choices;
+use super::lines::Lines;
 use crate::base::{Result, fault};
-use crate::graph::{Edge, Frame, Parts, Position, Vertex};
-use serde::Deserialize;
+use crate::graph::{Parts, Position};
+use crate::io::gis::{Feature, Geometry, NO_HEIGHT};
+use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use std::collections::HashMap;
 
 /// Any GeoJSON object. Coordinates wait until the type, which may come after them, is known.
 #[derive(Deserialize)]
@@ -17,127 +18,105 @@ struct Object<'a> {
     id: Option<Value>,
     crs: Option<Value>,
     properties: Option<Map<String, Value>>,
-    #[serde(borrow, alias = "geometries", default)]
-    features: Vec<Object<'a>>,
+    #[serde(borrow, default)]
+    features: Vec<&'a RawValue>,
+    #[serde(borrow, default)]
+    geometries: Vec<Object<'a>>,
     #[serde(borrow)]
     geometry: Option<Box<Object<'a>>>,
     #[serde(borrow)]
     coordinates: Option<&'a RawValue>,
 }
 
+pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
+    let top: Object = serde_json::from_str(text).map_err(|error| fault!("{file} is not GeoJSON: {error}"))?;
+    let crs = top.crs.as_ref().and_then(system_name);
+    let mut lines = Lines::new(choices);
+    let mut add = |number: usize, object: Result<Object>| {
+        let added = object.and_then(Object::into_feature).and_then(|feature| lines.add(feature));
+        added.map_err(|fault| fault.within(format_args!("{file}, feature {number}")))
+    };
+    if top.kind == "FeatureCollection" {
+        for (number, raw) in (1..).zip(top.features) {
+            add(number, serde_json::from_str(raw.get()).map_err(not_a_feature))?;
+        }
+    } else {
+        add(1, Ok(top))?;
+    }
+    Ok(Parts { presumes_degrees: true, ..lines.finish(crs) })
+}
+
+/// The line and column that serde gives count from the feature's start, and would mislead.
+fn not_a_feature(error: serde_json::Error) -> crate::base::Fault {
+    let message = error.to_string();
+    fault!("it is not GeoJSON: {}", message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
+}
+
+/// The member that GeoJSON had before RFC 7946, and that GDAL still writes.
+fn system_name(crs: &Value) -> Option<String> {
+    if let Some(code) = crs.pointer("/properties/code") {
+        return Some(format!("EPSG:{}", code.to_string().trim_matches('"')));
+    }
+    let name = ["/properties/name", "/properties/href", "/properties/urn", ""]
+        .into_iter()
+        .find_map(|member| crs.pointer(member)?.as_str());
+    name.map(String::from)
+}
+
 impl Object<'_> {
-    fn lines(&self, lines: &mut Vec<Vec<Position>>) -> Result<()> {
+    fn into_feature(self) -> Result<Feature> {
+        let mut geometry = Geometry::default();
+        self.add_to(&mut geometry)?;
+        Ok(Feature { id: self.id, geometry, properties: self.properties.unwrap_or_default() })
+    }
+
+    fn add_to(&self, geometry: &mut Geometry) -> Result<()> {
         let raw = self.coordinates.map_or("[]", RawValue::get);
-        let found: serde_json::Result<Vec<Vec<Vec<f64>>>> = match self.kind.as_str() {
+        let lines: serde_json::Result<Vec<Vec<Point>>> = match self.kind.as_str() {
             "LineString" => serde_json::from_str(raw).map(|line| vec![line]),
             "MultiLineString" => serde_json::from_str(raw),
             "Feature" | "GeometryCollection" => {
-                return self
-                    .geometry
-                    .as_deref()
-                    .into_iter()
-                    .chain(&self.features)
-                    .try_for_each(|part| part.lines(lines));
+                for part in self.geometry.as_deref().into_iter().chain(&self.geometries) {
+                    part.add_to(geometry)?;
+                }
+                return Ok(());
             }
             "Point" | "MultiPoint" => return Ok(()),
             other => {
-                return fault!("a {other} is not part of a network")
-                    .hint("keep the lines only, or turn outlines into lines")
-                    .into();
+                geometry.other = Some(other.into());
+                return Ok(());
             }
         };
-        for line in found.map_err(|_| fault!("its coordinates are not those of a {}", self.kind))? {
-            if line.len() == 1 || line.iter().any(|point| point.len() < 2) {
-                return Err(fault!("a line needs two points of two coordinates each"));
-            }
-            // Adding zero turns -0 into 0, so that equal points have equal bits.
-            let path =
-                line.iter().map(|point| [point[0] + 0.0, point[1] + 0.0, point.get(2).map_or(f64::NAN, |z| z + 0.0)]);
-            lines.extend((!line.is_empty()).then(|| path.collect()));
+        for line in lines.map_err(|_| fault!("its coordinates are not those of a {}", self.kind))? {
+            geometry.lines.push(line.into_iter().map(|Point(position)| position).collect());
         }
         Ok(())
     }
 }
 
-pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
-    let top: Object = serde_json::from_str(text).map_err(|error| fault!("{file} is not GeoJSON: {error}"))?;
-    let crs = top.crs.as_ref().and_then(|crs| crs.pointer("/properties/name")?.as_str()).map(String::from);
-    let features = if top.kind == "FeatureCollection" { top.features } else { vec![top] };
-    let mut drawings = vec![Vec::new(); features.len()];
-    for (at, (feature, lines)) in features.iter().zip(&mut drawings).enumerate() {
-        feature.lines(lines).map_err(|fault| fault.within(format_args!("{file}, feature {}", at + 1)))?;
-    }
-    // A missing height is not zero: lines with and without heights meet on the map.
-    let has_heights = |line: &&Vec<Position>| line.iter().all(|position| !position[2].is_nan());
-    let mut flattened = 0;
-    if !drawings.iter().flatten().all(|line| has_heights(&line)) {
-        flattened = drawings.iter().flatten().filter(has_heights).count();
-        drawings.iter_mut().flatten().flatten().for_each(|position| position[2] = 0.0);
-    }
-    // The standard says degrees. Projected files often name no system, but their numbers are far too large.
-    let is_projected = drawings.iter().flatten().flatten().any(|[x, y, _]| x.abs().max(y.abs()) > 360.0);
-    let frame = choices.frame.or(crs.as_deref().map(frame_of)).unwrap_or(if is_projected {
-        Frame::Flat
-    } else {
-        Frame::Geographic
-    });
+/// Two numbers or more, read without a list of their own.
+struct Point(Position);
 
-    let (mut parts, mut vertex_at) = (Parts { frame, crs, flattened, ..Parts::default() }, HashMap::new());
-    let mut totals = [0.0; 2];
-    for (at, (feature, lines)) in features.into_iter().zip(drawings).enumerate() {
-        let (properties, first) = (feature.properties.unwrap_or_default(), parts.edges.len());
-        let id = feature
-            .id
-            .as_ref()
-            .or(property(&properties, "id"))
-            .filter(|id| !id.is_null())
-            .map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
-        parts.without_lines += usize::from(lines.is_empty());
-        for path in lines {
-            let ends = [path[0], path[path.len() - 1]].map(|position| {
-                *vertex_at.entry(position.map(f64::to_bits)).or_insert_with(|| {
-                    parts.vertices.push(Vertex { id: None, position: Some(position) });
-                    parts.vertices.len() as u32 - 1
-                })
-            });
-            properties
-                .iter()
-                .for_each(|(name, value)| parts.edge_attributes.set(parts.edges.len(), name, value.clone()));
-            parts.edges.push(Edge {
-                id: id.clone().or_else(|| Some((at + 1).to_string())),
-                ..Edge::new(frame, ends, path, None)
-            });
-        }
-        // The parts of a multi-line share its stated length as they share the drawn one.
-        let place = || format!("{file}, feature {}", at + 1);
-        let (edges, drawn) =
-            (parts.edges.len() - first, parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>());
-        let is_meant = choices.length.is_some() || properties.contains_key("length");
-        if let Some(stated) =
-            stated_length(property(&properties, choices.length())).map_err(|fault| fault.within(place()))?
-        {
-            if !is_meant {
-                totals = [totals[0] + stated, totals[1] + drawn];
-                continue;
-            }
-            if stated < 0.0 {
-                return Err(fault!("{}: its length {stated} is negative", place()));
-            }
-            parts.edges[first..].iter_mut().for_each(|edge| {
-                edge.length = stated * if drawn > 0.0 { edge.length / drawn } else { 1.0 / edges as f64 }
-            });
-        }
+impl<'de> Deserialize<'de> for Point {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(PointVisitor)
     }
-    // GIS programs fill a `Length` or `LENGTH` from the drawing, in a projection and a unit of their own.
-    if (totals[0] - totals[1]).abs() > 0.01 * totals[1] {
-        let name = parts.edge_attributes.names().find(|name| name.eq_ignore_ascii_case("length")).unwrap_or_default();
-        return fault!(
-            "{file}: `{name}` adds up to {}, but the lines are {} long",
-            number(totals[0]),
-            number(totals[1])
-        )
-        .hint(format!("say which is meant: `length = \"{name}\"` or `length = \"{DRAWN}\"`"))
-        .into();
+}
+
+struct PointVisitor;
+
+impl<'de> Visitor<'de> for PointVisitor {
+    type Value = Point;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a position")
     }
-    Ok(parts)
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<Point, A::Error> {
+        let x = numbers.next_element()?.ok_or_else(|| Error::invalid_length(0, &self))?;
+        let y = numbers.next_element()?.ok_or_else(|| Error::invalid_length(1, &self))?;
+        let z = numbers.next_element::<Option<f64>>()?.flatten().unwrap_or(NO_HEIGHT);
+        while numbers.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(Point([x, y, z]))
+    }
 }

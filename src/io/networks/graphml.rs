@@ -1,6 +1,6 @@
 //! GraphML, as NetworkX and OSMnx write it.
 
-use super::{Choices, frame_of, number, property, stated_length, well_known_text};
+use super::{Choices, number, property, stated_length, well_known_text};
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
 use roxmltree::{Document, Node};
@@ -79,7 +79,7 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let keys = Keys::new(document.root_element());
     let place = |node: Node| format!("{file}, line {}", document.text_pos_at(node.range().start).row);
     let crs = keys.data(graph).get("crs").and_then(Value::as_str).map(String::from);
-    let mut parts = Parts { frame: crs.as_deref().map(frame_of).unwrap_or_default(), crs, ..Parts::default() };
+    let mut parts = Parts { crs, ..Parts::default() };
     let mut vertex_of = HashMap::new();
     for node in children(graph, "node") {
         let (id, data) =
@@ -92,7 +92,6 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
         parts.vertices.push(Vertex { id: Some(id.into()), position: position(&data, ["x", "y"]).or(in_degrees) });
         data.into_iter().for_each(|(name, value)| parts.vertex_attributes.set(parts.vertices.len() - 1, &name, value));
     }
-    parts.frame = choices.frame.unwrap_or(parts.frame);
 
     // In a directed graph, a two-way street is stored once for each direction.
     let mut unpaired: HashMap<[u32; 2], Vec<usize>> = HashMap::new();

@@ -1,17 +1,24 @@
 //! Readers of network files.
 
+mod coordinates;
 mod edge_list;
 mod geojson;
 mod graphml;
+mod lengths;
+mod lines;
 mod swc;
 
+pub use coordinates::Coordinates;
+
+use super::gis;
 use crate::base::{Result, fault};
-use crate::graph::{Frame, Graph, Parts, Position};
+use crate::graph::system::FLAT;
+use crate::graph::{Graph, Parts, Position};
 use std::path::Path;
 
 /// What a script says about a file, which overrides what the file says or suggests.
 pub struct Choices {
-    pub frame: Option<Frame>,
+    pub coordinates: Option<Coordinates>,
     /// The attribute that holds the lengths.
     pub length: Option<String>,
 }
@@ -27,9 +34,12 @@ pub fn reader(path: &Path) -> Result<Reader> {
     let advice = match extension.as_str() {
         "geojson" | "json" => return Ok(geojson::read),
         "graphml" | "xml" => return Ok(graphml::read),
-        "swc" => return Ok(swc::read),
+        // A cell is no place on Earth.
+        "swc" => {
+            return Ok(|text, file, choices| Ok(Parts { crs: Some(FLAT.into()), ..swc::read(text, file, choices)? }));
+        }
         "csv" | "tsv" | "txt" => return Ok(edge_list::read),
-        "shp" | "gpkg" | "kml" | "kmz" | "gdb" | "fgb" | "gpx" | "zip" => {
+        "kml" | "kmz" | "gdb" | "fgb" | "gpx" | "zip" => {
             "convert it with GDAL: `ogr2ogr -f GeoJSON network.geojson FILE`"
         }
         "osm" | "pbf" => "build the street graph with OSMnx, and write it with `osmnx.save_graphml`",
@@ -40,13 +50,25 @@ pub fn reader(path: &Path) -> Result<Reader> {
         "xlsx" | "xls" | "ods" => "save the sheet as CSV, with the columns `from`, `to` and `length`",
         "inp" => "export the pipes as GeoJSON, for example with WNTR",
         "msh" => "a plane mesh is read by `read_mesh`",
-        _ => "convert it to GeoJSON (.geojson), GraphML (.graphml), SWC (.swc) or an edge list (.csv)",
+        _ => {
+            "convert it to GeoPackage (.gpkg), GeoJSON (.geojson), GraphML (.graphml), SWC (.swc) or an edge list (.csv)"
+        }
     };
     fault!("Kirch does not read networks from \".{extension}\" files").hint(advice).into()
 }
 
 pub fn read(reader: Reader, text: &str, file: &str, choices: &Choices) -> Result<Graph> {
-    let mut parts = reader(text.trim_start_matches('\u{feff}'), file, choices)?;
+    finish(reader(text.trim_start_matches('\u{feff}'), file, choices)?, file, choices)
+}
+
+/// From a GeoPackage or a shapefile.
+pub fn read_layer(source: &gis::Source, choices: &Choices) -> Result<Graph> {
+    let mut lines = lines::Lines::new(choices);
+    let crs = source.read(gis::Wanted::Lines, &mut |feature| lines.add(feature))?;
+    finish(lines.finish(crs), &source.name, choices)
+}
+
+fn finish(mut parts: Parts, file: &str, choices: &Choices) -> Result<Graph> {
     if let Some(name) =
         choices.length.as_ref().filter(|&name| name != DRAWN && parts.edge_attributes.get(name).is_none())
     {
@@ -54,34 +76,12 @@ pub fn read(reader: Reader, text: &str, file: &str, choices: &Choices) -> Result
             .suggest(name, parts.edge_attributes.names().chain([DRAWN]))
             .into();
     }
-    parts.edge_attributes = parts.edge_attributes.select(&(0..parts.edges.len()).collect::<Vec<_>>());
-    parts.vertex_attributes = parts.vertex_attributes.select(&(0..parts.vertices.len()).collect::<Vec<_>>());
-    let mut positions = parts.edges.iter().flat_map(|edge| &edge.path);
-    if let Some([x, y, _]) =
-        positions.find(|&&position| parts.frame == Frame::Geographic && !Frame::could_be_degrees(position))
-    {
-        let hint = "if longitude and latitude are swapped, mend the file; for projected coordinates, use `coordinates = \"flat\"`";
-        return fault!("{file}: ({x}, {y}) is no longitude and latitude").hint(hint).into();
-    }
+    parts.edge_attributes.pad(parts.edges.len());
+    parts.vertex_attributes.pad(parts.vertices.len());
+    coordinates::settle(&mut parts, choices.coordinates.as_ref()).map_err(|fault| fault.within(file))?;
+    lengths::share_out(&mut parts).map_err(|fault| fault.within(file))?;
+    lengths::warn_of_map_lengths(&mut parts);
     Graph::new(parts).map_err(|fault| fault.within(file))
-}
-
-/// Whether a coordinate system's name or PROJ string is one in degrees.
-fn frame_of(crs: &str) -> Frame {
-    let crs = crs.to_lowercase();
-    let code = crs
-        .rsplit(|character: char| !character.is_ascii_digit())
-        .find(|digits| !digits.is_empty())
-        .and_then(|digits| digits.parse::<u32>().ok());
-    // EPSG keeps 4000 to 4999 for geographic systems, with few exceptions; the others are recent datums.
-    let by_code = crs.contains("epsg")
-        && !crs.contains("proj")
-        && code.is_some_and(|code| matches!(code, 4000..=4999 | 6318 | 6668 | 7844));
-    if by_code || ["crs84", "longlat", "latlong"].iter().any(|word| crs.contains(word)) || crs.starts_with("geog") {
-        Frame::Geographic
-    } else {
-        Frame::Flat
-    }
 }
 
 impl Choices {

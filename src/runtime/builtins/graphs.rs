@@ -2,9 +2,9 @@
 
 use super::super::evaluate::{chosen, positions};
 use super::super::value::Edges;
-use super::placing::{by_id, locate, point};
+use super::placing::{by_id, coordinates, locate, point, tell};
 use super::{Builtin, Call, Value, builtin};
-use crate::base::text::{counted, digits, number};
+use crate::base::text::{counted, number};
 use crate::base::{Result, fault, limits};
 use crate::graph::{Attributes, Frame, Graph, Parts, Place, Vertex, tidy};
 use crate::io::networks;
@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto, length: text = auto) -> graph",
-        "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are. `length` names the attribute that holds the lengths, or is \"drawn\".",
+        "read_graph(path: text, coordinates: text = auto, length: text = auto, layer: text = auto) -> graph",
+        "Reads lines from GeoJSON, a shapefile or a GeoPackage's `layer`, or GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are: \"degrees\", \"flat\", or a system such as \"EPSG:25832\". `length` names the attribute that holds the lengths, or is \"drawn\".",
         read_graph,
     ),
     builtin(
@@ -83,8 +83,8 @@ pub const BUILTINS: &[Builtin] = &[
         point,
     ),
     builtin(
-        "locate(on: graph|mesh, x: number|vector, y: number|vector = 0, z: number|vector = auto, tolerance: number = auto) -> placed",
-        "The nearest points of a graph, or the points inside a plane mesh. A point may move by `tolerance`: by default a hundredth of the graph's diameter, and at most half its mean edge.",
+        "locate(on: graph|mesh, x: number|vector, y: number|vector = 0, z: number|vector = auto, tolerance: number = auto, coordinates: text = auto) -> placed",
+        "The nearest points of a graph, or the points inside a plane mesh. A point may move by `tolerance`: by default a hundredth of the graph's diameter, and at most half its mean edge. `coordinates` is the points' system, if it is not the graph's: \"degrees\", or a code such as \"EPSG:25832\".",
         locate,
     ),
     builtin(
@@ -149,13 +149,18 @@ pub(super) fn formula(formula: Formula) -> Value {
 }
 
 fn read_graph(call: &mut Call) -> Result<Value> {
-    let (path, frame) = (
-        call.path()?,
-        call.text("coordinates")?.map(|kind| if &*kind == "flat" { Frame::Flat } else { Frame::Geographic }),
-    );
-    let choices = networks::Choices { frame, length: call.text("length")?.map(|name| name.to_string()) };
-    let graph =
-        networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), &choices)?;
+    let path = call.path()?;
+    let choices = networks::Choices {
+        coordinates: coordinates(call)?,
+        length: call.text("length")?.map(|name| name.to_string()),
+    };
+    let layer = call.text("layer")?;
+    let graph = match call.env.find_layer(&path, layer.as_deref())? {
+        Some(source) => networks::read_layer(&source, &choices)?,
+        None => {
+            networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), &choices)?
+        }
+    };
     for (count, noun, fate) in [
         (graph.zero_length_pieces, "piece", "of zero length left out"),
         (graph.without_lines, "feature", "without a line passed over"),
@@ -165,11 +170,7 @@ fn read_graph(call: &mut Call) -> Result<Value> {
             call.env.console.note(&format!("{}: {} {fate}", path.display(), counted(count, noun)));
         }
     }
-    let mean = graph.length() / graph.edges.len() as f64;
-    if frame.is_none() && graph.crs.is_none() && graph.frame == Frame::Geographic && mean > 50_000.0 {
-        let mean = digits(mean / 1000.0, 3);
-        call.env.console.warn(&format!("{}: read as longitude and latitude, so the mean edge is {mean} km long; otherwise give `coordinates = \"flat\"`", path.display()));
-    }
+    tell(call, &path.display().to_string(), &graph.remarks, &graph.warnings);
     Ok(Arc::new(graph).into())
 }
 

@@ -6,7 +6,9 @@ use super::{Call, Value};
 use crate::base::text::{counted, digits};
 use crate::base::{Result, fault};
 use crate::graph::locate::Locator;
-use crate::graph::{Graph, Place};
+use crate::graph::sensors::{self, Converted};
+use crate::graph::{Frame, Graph, Place, Position, System};
+use crate::io::networks::Coordinates;
 use crate::io::table::Column;
 use crate::lower::{Domain, Points, Quantity, Shape};
 use std::sync::Arc;
@@ -47,7 +49,38 @@ pub(super) fn point(call: &mut Call) -> Result<Value> {
     Ok(Points { single, ..Points::list(Domain::Graph(graph), places) }.into())
 }
 
+pub(super) fn coordinates(call: &Call) -> Result<Option<Coordinates>> {
+    call.with("coordinates", |text| Coordinates::parse(&text.to::<Arc<str>>()?))
+}
+
+pub(super) fn tell(call: &Call, subject: &str, remarks: &[String], warnings: &[String]) {
+    for remark in remarks {
+        call.env.console.note(&format!("{subject}: {remark}"));
+    }
+    for warning in warnings {
+        call.env.console.warn(&format!("{subject}: {warning}"));
+    }
+}
+
+/// The points in the graph's own coordinates.
+fn on_map(call: &Call, graph: &Graph, locator: &Locator, targets: &[Position]) -> Result<Vec<Position>> {
+    let Converted { positions, remarks, warnings } = match coordinates(call)? {
+        None => sensors::guess(graph, locator, targets),
+        Some(Coordinates::Flat) if graph.frame == Frame::Geographic => {
+            return fault!("the graph is in longitude and latitude, so flat points have no place on it")
+                .hint("give the code of the points' system as `coordinates`")
+                .into();
+        }
+        Some(Coordinates::Flat) => return Ok(targets.to_vec()),
+        Some(Coordinates::Degrees) => sensors::convert(graph, targets, &System::wgs84())?,
+        Some(Coordinates::System(text)) => sensors::convert(graph, targets, &System::parse(&text)?)?,
+    };
+    tell(call, "locate", &remarks, &warnings);
+    Ok(positions)
+}
+
 pub(super) fn locate(call: &mut Call) -> Result<Value> {
+    let is_in_other_system = !matches!(coordinates(call)?, None | Some(Coordinates::Flat));
     let coordinates: Vec<Quantity> = [call.get("x")?, call.get("y")?].into_iter().chain(call.optional("z")?).collect();
     let (targets, single) =
         (positions(&coordinates)?, coordinates.iter().all(|coordinate| matches!(coordinate.shape, Shape::Number)));
@@ -68,6 +101,7 @@ pub(super) fn locate(call: &mut Call) -> Result<Value> {
         ))
     };
     let places: Vec<Place> = match &domain {
+        Domain::Plane(_) if is_in_other_system => return Err(fault!("a plane mesh has no coordinate system")),
         Domain::Plane(space) => {
             let inside = |(at, &[x, y, _]): (usize, &[f64; 3])| {
                 space
@@ -81,7 +115,7 @@ pub(super) fn locate(call: &mut Call) -> Result<Value> {
         Domain::Graph(graph) => {
             let locator = Locator::new(graph, coordinates.len() == 3)?;
             let tolerance = call.positive_if("tolerance")?.unwrap_or(locator.default_tolerance());
-            let placed = targets
+            let placed = on_map(call, graph, &locator, &targets)?
                 .iter()
                 .enumerate()
                 .map(|(at, &target)| locator.place(target, tolerance).map_err(|fault| unplaced(at, fault)))
