@@ -1,12 +1,13 @@
 //! A table with a row for each edge: its ends, and its length or its drawing or both.
 
 use super::junctions::{Ids, join_by_ids};
+use super::lines::Lines;
 use super::{Choices, wkt};
 use crate::base::{Fault, Result, fault};
-use crate::graph::{Attributes, Edge, Frame, Parts, Position, Vertex};
+use crate::graph::{Attributes, Edge, Frame, Parts, StatedLength};
+use crate::io::gis::{Feature, Geometry};
 use crate::io::table::{Column, Table};
 use crate::io::{table_in, table_out};
-use std::collections::HashMap;
 use std::sync::Arc;
 
 const ENDS: [[&str; 2]; 6] =
@@ -75,7 +76,7 @@ impl<'a> Layout<'a> {
             let mut line = vec![[0.0; 3]; 2];
             for (axis, columns) in self.axes.iter().enumerate() {
                 for (position, column) in line.iter_mut().zip(columns) {
-                    position[axis] = column.numbers.as_ref().map_err(Fault::clone)?[row] + 0.0;
+                    position[axis] = column.numbers.as_ref().map_err(Fault::clone)?[row];
                 }
             }
             if line.as_flattened().iter().any(|value| value.is_nan()) {
@@ -89,7 +90,8 @@ impl<'a> Layout<'a> {
 
 type InRow<'a> = &'a dyn Fn(usize, Fault) -> Fault;
 
-fn connect_by_ids(parts: &mut Parts, layout: &Layout, ends: [&Column; 2], in_row: InRow) -> Result<()> {
+fn connect_by_ids(layout: &Layout, ends: [&Column; 2], in_row: InRow) -> Result<Parts> {
+    let mut parts = Parts::default();
     let mut ids = Ids::default();
     for row in 0..ends[0].count() {
         let mut edge = || {
@@ -101,57 +103,38 @@ fn connect_by_ids(parts: &mut Parts, layout: &Layout, ends: [&Column; 2], in_row
         parts.edges.push(edge);
         parts.edge_numbers.push(row as u32 + 1);
     }
-    ids.finish(parts);
-    Ok(())
+    ids.finish(&mut parts);
+    Ok(parts)
 }
 
-fn connect_by_drawings(parts: &mut Parts, layout: &Layout, rows: usize, in_row: InRow) -> Result<()> {
-    let mut drawings = Vec::new();
+fn connect_by_drawings(layout: &Layout, choices: &Choices, rows: usize, in_row: InRow) -> Result<Parts> {
+    let mut lines = Lines::new(choices);
+    let mut system = None;
     for row in 0..rows {
-        let drawing = layout.drawing(row).map_err(|fault| in_row(row, fault))?;
-        if let Some(crs) = drawing.srid.map(|srid| format!("EPSG:{srid}"))
-            && *parts.crs.get_or_insert(crs.clone()) != crs
-        {
-            return Err(in_row(row, fault!("its system {crs} is not that of the rows before it")));
-        }
-        if drawing.lines.is_empty() && layout.ends.is_some_and(|ends| ends.iter().all(|end| !end.label(row).is_empty()))
-        {
-            return Err(in_row(row, fault!("the edge has no line, although other rows have one")));
-        }
-        drawings.push(drawing.lines);
-    }
-    let has_heights = |line: &&Vec<Position>| line.iter().all(|position| !position[2].is_nan());
-    if !drawings.iter().flatten().all(|line| has_heights(&line)) {
-        parts.flattened = drawings.iter().flatten().filter(has_heights).count();
-        drawings.iter_mut().flatten().flatten().for_each(|position| position[2] = 0.0);
-    }
-    let mut vertex_at = HashMap::new();
-    for (row, lines) in drawings.into_iter().enumerate() {
-        parts.without_lines += usize::from(lines.is_empty());
-        let first = parts.edges.len();
-        for path in lines {
-            let ends = [path[0], path[path.len() - 1]].map(|position| {
-                *vertex_at.entry(position.map(f64::to_bits)).or_insert_with(|| {
-                    parts.vertices.push(Vertex { id: None, position: Some(position) });
-                    parts.vertices.len() as u32 - 1
-                })
-            });
-            parts.edges.push(Edge { id: layout.id(row), ..Edge::new(parts.frame, ends, path, None) });
-            parts.edge_numbers.push(row as u32 + 1);
-        }
-        if let Some(stated) = layout.length(row).map_err(|fault| in_row(row, fault))? {
-            let edges = parts.edges.len() - first;
-            let drawn = parts.edges[first..].iter().map(|edge| edge.length).sum::<f64>();
-            for edge in &mut parts.edges[first..] {
-                edge.length = stated * if drawn > 0.0 { edge.length / drawn } else { 1.0 / edges as f64 };
+        let mut add = || {
+            let drawing = layout.drawing(row)?;
+            if let Some(srid) = drawing.srid.filter(|&srid| *system.get_or_insert(srid) != srid) {
+                return Err(fault!("its SRID {srid} is not that of the rows before it"));
             }
+            let has_ends = layout.ends.is_some_and(|ends| ends.iter().all(|end| !end.label(row).is_empty()));
+            if drawing.lines.is_empty() && has_ends {
+                return Err(fault!("the edge has no line"));
+            }
+            let geometry = Geometry { lines: drawing.lines, ..Geometry::default() };
+            lines.add(Feature { id: layout.id(row).map(Into::into), geometry, properties: Default::default() })
+        };
+        add().map_err(|fault| in_row(row, fault))?;
+    }
+    let mut parts = lines.finish(system.map(|srid| format!("EPSG:{srid}")));
+    let mut first = 0;
+    for numbers in parts.edge_numbers.chunk_by(|a, b| a == b) {
+        let row = numbers[0] as usize - 1;
+        if let Some(length) = layout.length(row).map_err(|fault| in_row(row, fault))? {
+            parts.stated_lengths.push(StatedLength { edges: first..first + numbers.len(), length, is_meant: true });
         }
+        first += numbers.len();
     }
-    if let Some(ends) = layout.ends {
-        let numbers = parts.edge_numbers.clone();
-        join_by_ids(parts, |edge| ends.map(|end| end.label(numbers[edge] as usize - 1)))?;
-    }
-    Ok(())
+    Ok(parts)
 }
 
 pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
@@ -160,24 +143,29 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let lines = table.source.as_ref().map(|source| &source.lines);
     let in_row =
         |row: usize, fault: Fault| fault.within(format_args!("{file}, row {}", lines.map_or(0, |lines| lines[row])));
-    let frame = choices.frame.unwrap_or(if layout.is_in_degrees { Frame::Geographic } else { Frame::Flat });
-    let mut parts = Parts { frame, ..Parts::default() };
-    match layout.ends {
+    let mut parts = match layout.ends {
         _ if layout.geometry.is_some() || !layout.axes.is_empty() => {
-            connect_by_drawings(&mut parts, &layout, table.rows(), &in_row)?
+            let mut parts = connect_by_drawings(&layout, choices, table.rows(), &in_row)?;
+            parts.frame = if layout.is_in_degrees { Frame::Geographic } else { Frame::Flat };
+            if let Some(ends) = layout.ends {
+                let numbers = parts.edge_numbers.clone();
+                join_by_ids(&mut parts, |edge| ends.map(|end| end.label(numbers[edge] as usize - 1)))
+                    .map_err(|fault| fault.within(file))?;
+            }
+            parts
         }
-        Some(ends) if layout.lengths.is_some() => connect_by_ids(&mut parts, &layout, ends, &in_row)?,
+        Some(ends) if layout.lengths.is_some() => connect_by_ids(&layout, ends, &in_row)?,
         _ => {
             return fault!("{file} is not an edge list")
                 .hint("it needs the columns `from`, `to` and `length`; or `x1`, `y1`, `x2` and `y2`; or a WKT `geometry`. The arguments `from`, `to` and `length` name other columns")
                 .into();
         }
-    }
+    };
     let structure: Vec<&Column> =
         layout.ends.iter().chain(&layout.axes).flatten().copied().chain(layout.geometry).collect();
     let mut attributes = Attributes::default();
     for column in table.columns.iter().filter(|&column| !structure.iter().any(|&used| std::ptr::eq(used, column))) {
-        attributes.0.push((column.name.clone(), table_out::json_cells(column)));
+        attributes.set_column(&column.name, table_out::json_cells(column));
     }
     let rows: Vec<usize> = parts.edge_numbers.iter().map(|&number| number as usize - 1).collect();
     parts.edge_attributes = attributes.select(&rows);

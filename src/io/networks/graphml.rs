@@ -1,6 +1,6 @@
 //! GraphML, as NetworkX and OSMnx write it.
 
-use super::{Choices, frame_of, label, number, property, stated_length, wkt};
+use super::{Choices, label, number, property, stated_length, wkt};
 use crate::base::text::counted;
 use crate::base::{Result, fault};
 use crate::graph::{Edge, Frame, Parts, Position, Vertex};
@@ -103,7 +103,7 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let keys = Keys::new(document.root_element());
     let place = |node: Node| format!("{file}, line {}", document.text_pos_at(node.range().start).row);
     let crs = keys.data(graph).get("crs").and_then(Value::as_str).map(String::from);
-    let mut parts = Parts { frame: crs.as_deref().map(frame_of).unwrap_or_default(), crs, ..Parts::default() };
+    let mut parts = Parts { crs, ..Parts::default() };
     let mut vertex_of = HashMap::new();
     for node in children(graph, "node") {
         let (id, data) =
@@ -116,7 +116,6 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
         parts.vertices.push(Vertex { id: Some(id.into()), position: position(&data, FLAT).or(in_degrees) });
         data.into_iter().for_each(|(name, value)| parts.vertex_attributes.set(parts.vertices.len() - 1, &name, value));
     }
-    parts.frame = choices.frame.unwrap_or(parts.frame);
 
     // In a directed graph, a two-way street is stored once for each direction.
     let mut unpaired: HashMap<[u32; 2], Vec<(usize, Map<String, Value>)>> = HashMap::new();
@@ -188,7 +187,7 @@ fn read_edge(
     let length = stated_length(property(data, choices.length()).or(property(data, "weight").filter(|_| !is_drawn)))?;
     let edge = parts.edge(ends, path.get(1..path.len().max(2) - 1).unwrap_or_default(), length)?;
     // NetworkX writes an `id` as data, and fills the XML's own with the edge's place among parallel ones.
-    let id = property(data, "id").map(label).or(node.attribute("id").map(String::from));
+    let id = property(data, "id").and_then(label).or(node.attribute("id").map(String::from));
     Ok(Edge { id, ..edge })
 }
 

@@ -1,20 +1,27 @@
 //! Readers of network files.
 
+mod coordinates;
 mod edge_list;
 mod geojson;
 mod graphml;
 mod junctions;
+mod lengths;
+mod lines;
 mod named;
 mod swc;
 mod wkt;
 
+pub use coordinates::Coordinates;
+
+use super::gis;
 use crate::base::{Result, fault};
-use crate::graph::{Frame, Graph, Parts};
+use crate::graph::system::FLAT;
+use crate::graph::{Graph, Parts};
 use std::path::Path;
 
 /// What a script says about a file, which overrides what the file says or suggests.
 pub struct Choices {
-    pub frame: Option<Frame>,
+    pub coordinates: Option<Coordinates>,
     /// The attribute that holds the lengths.
     pub length: Option<String>,
     /// The attribute that holds the edges' ids.
@@ -34,9 +41,12 @@ pub fn reader(path: &Path) -> Result<Reader> {
     let advice = match extension.as_str() {
         "geojson" | "json" => return Ok(geojson::read),
         "graphml" | "xml" => return Ok(graphml::read),
-        "swc" => return Ok(swc::read),
+        // A cell is no place on Earth.
+        "swc" => {
+            return Ok(|text, file, choices| Ok(Parts { crs: Some(FLAT.into()), ..swc::read(text, file, choices)? }));
+        }
         "csv" | "tsv" | "txt" => return Ok(edge_list::read),
-        "shp" | "gpkg" | "kml" | "kmz" | "gdb" | "fgb" | "gpx" | "zip" => {
+        "kml" | "kmz" | "gdb" | "fgb" | "gpx" | "zip" => {
             "convert it with GDAL: `ogr2ogr -f GeoJSON network.geojson FILE`"
         }
         "osm" | "pbf" => "build the street graph with OSMnx, and write it with `osmnx.save_graphml`",
@@ -47,13 +57,25 @@ pub fn reader(path: &Path) -> Result<Reader> {
         "xlsx" | "xls" | "ods" => "save the sheet as CSV, with the columns `from`, `to` and `length`",
         "inp" => "export the pipes as GeoJSON, for example with WNTR",
         "msh" => "a plane mesh is read by `read_mesh`",
-        _ => "convert it to GeoJSON (.geojson), GraphML (.graphml), SWC (.swc) or an edge list (.csv)",
+        _ => {
+            "convert it to GeoPackage (.gpkg), GeoJSON (.geojson), GraphML (.graphml), SWC (.swc) or an edge list (.csv)"
+        }
     };
     fault!("Kirch does not read networks from \".{extension}\" files").hint(advice).into()
 }
 
 pub fn read(reader: Reader, text: &str, file: &str, choices: &Choices) -> Result<Graph> {
-    let mut parts = reader(text.trim_start_matches('\u{feff}'), file, choices)?;
+    finish(reader(text.trim_start_matches('\u{feff}'), file, choices)?, file, choices)
+}
+
+/// From a GeoPackage or a shapefile.
+pub fn read_layer(source: &gis::Source, choices: &Choices) -> Result<Graph> {
+    let mut lines = lines::Lines::new(choices);
+    let crs = source.read(gis::Wanted::Lines, &mut |feature| lines.add(feature))?;
+    finish(lines.finish(crs), &source.name, choices)
+}
+
+fn finish(mut parts: Parts, file: &str, choices: &Choices) -> Result<Graph> {
     if let Some(name) =
         choices.length.as_ref().filter(|&name| name != DRAWN && parts.edge_attributes.get(name).is_none())
     {
@@ -61,35 +83,13 @@ pub fn read(reader: Reader, text: &str, file: &str, choices: &Choices) -> Result
             .suggest(name, parts.edge_attributes.names().chain([DRAWN]))
             .into();
     }
-    parts.edge_attributes = parts.edge_attributes.select(&(0..parts.edges.len()).collect::<Vec<_>>());
-    parts.vertex_attributes = parts.vertex_attributes.select(&(0..parts.vertices.len()).collect::<Vec<_>>());
-    let mut positions = parts.edges.iter().flat_map(|edge| &edge.path);
-    if let Some([x, y, _]) =
-        positions.find(|&&position| parts.frame == Frame::Geographic && !Frame::could_be_degrees(position))
-    {
-        let hint = "if longitude and latitude are swapped, mend the file; for projected coordinates, use `coordinates = \"flat\"`";
-        return fault!("{file}: ({x}, {y}) is no longitude and latitude").hint(hint).into();
-    }
+    parts.edge_attributes.pad(parts.edges.len());
+    parts.vertex_attributes.pad(parts.vertices.len());
+    coordinates::settle(&mut parts, choices.coordinates.as_ref()).map_err(|fault| fault.within(file))?;
+    lengths::share_out(&mut parts).map_err(|fault| fault.within(file))?;
+    lengths::warn_of_map_lengths(&mut parts);
     named::apply(&mut parts, choices).map_err(|fault| fault.within(file))?;
     Graph::new(parts).map_err(|fault| fault.within(file))
-}
-
-/// Whether a coordinate system's name or PROJ string is one in degrees.
-fn frame_of(crs: &str) -> Frame {
-    let crs = crs.to_lowercase();
-    let code = crs
-        .rsplit(|character: char| !character.is_ascii_digit())
-        .find(|digits| !digits.is_empty())
-        .and_then(|digits| digits.parse::<u32>().ok());
-    // EPSG keeps 4000 to 4999 for geographic systems, with few exceptions; the others are recent datums.
-    let by_code = crs.contains("epsg")
-        && !crs.contains("proj")
-        && code.is_some_and(|code| matches!(code, 4000..=4999 | 6318 | 6668 | 7844));
-    if by_code || ["crs84", "longlat", "latlong"].iter().any(|word| crs.contains(word)) || crs.starts_with("geog") {
-        Frame::Geographic
-    } else {
-        Frame::Flat
-    }
 }
 
 impl Choices {
@@ -120,11 +120,13 @@ pub fn number(value: &serde_json::Value) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(f64::from)).or_else(from_text)
 }
 
-/// An attribute as an id; empty if it is missing.
-fn label(value: &serde_json::Value) -> String {
-    match value {
-        serde_json::Value::Null => String::new(),
-        serde_json::Value::String(text) => text.trim().into(),
-        other => other.to_string(),
+/// An attribute as an id.
+fn label(id: &serde_json::Value) -> Option<String> {
+    match id {
+        serde_json::Value::Null => None,
+        serde_json::Value::String(text) => Some(text.trim().into()).filter(|text: &String| !text.is_empty()),
+        // A column of whole numbers with a gap in it is written as 1.0, 2.0.
+        serde_json::Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
+        other => Some(other.to_string()),
     }
 }

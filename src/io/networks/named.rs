@@ -7,7 +7,7 @@ use crate::graph::Parts;
 
 fn labels(parts: &Parts, name: &str) -> Result<Vec<String>> {
     match parts.edge_attributes.get(name) {
-        Some(cells) => Ok(cells.iter().map(label).collect()),
+        Some(cells) => Ok(cells.iter().map(|cell| label(cell).unwrap_or_default()).collect()),
         None => fault!("there is no edge attribute `{name}`").suggest(name, parts.edge_attributes.names()).into(),
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::base::{Result, fault};
 use crate::graph::Position;
+use crate::io::gis::NO_HEIGHT;
 use wkt::Wkt;
 
 #[derive(Default)]
@@ -41,8 +42,7 @@ pub fn parse(text: &str) -> Result<Drawing> {
         if line.len() < 2 || line.iter().any(|point| !(point.x + point.y + point.z.unwrap_or(0.0)).is_finite()) {
             return Err(fault!("a line needs two points with finite coordinates"));
         }
-        // Adding zero turns -0 into 0, so that equal points have equal bits.
-        let path = line.iter().map(|point| [point.x + 0.0, point.y + 0.0, point.z.map_or(f64::NAN, |z| z + 0.0)]);
+        let path = line.iter().map(|point| [point.x, point.y, point.z.unwrap_or(NO_HEIGHT)]);
         drawing.lines.push(path.collect());
     }
     Ok(drawing)

@@ -82,7 +82,13 @@ pub const BUILTINS: &[Builtin] = &[
         },
     ),
     builtin("integral(x: random field) -> number", "The integral over the mesh.", |call| {
-        reduce(call, |x| Measure::Integral.of(x))
+        reduce(call, |x| match x.shape {
+            // The checker takes `if` for a field when either branch is one.
+            Shape::Number => fault!("this is a number, which has no mesh to integrate over")
+                .hint("in a branch of `if`, write `field(value, M)`")
+                .into(),
+            _ => Measure::Integral.of(x),
+        })
     }),
     builtin("norm(x: random values) -> number", "A field's L2 norm, or a vector's Euclidean norm.", |call| {
         reduce(call, |x| {
