@@ -12,6 +12,10 @@ pub const MESH_NODES: usize = 20_000_000;
 pub const PLANE_NODES: usize = 4_000_000;
 pub const VECTOR_LENGTH: usize = 100_000_000;
 pub const MATRIX_SIDE: usize = 10_000;
+/// Making and factoring a covariance holds several copies of it.
+pub const MATRIX_ENTRIES: usize = 25_000_000;
+pub const TABLE_COLUMNS: usize = 1_000_000;
+pub const SHEET_ROWS: usize = 1 << 20;
 pub const DRAWS: usize = 10_000_000;
 pub const CHAINS: usize = 256;
 pub const STUDY_ROWS: usize = 1_000_000;

@@ -6,6 +6,7 @@ pub mod interrupt;
 pub mod labels;
 pub mod limits;
 pub mod text;
+pub mod texts;
 
 pub(crate) use fault::fault;
 pub use fault::{Fault, Result};

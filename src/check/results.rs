@@ -21,6 +21,11 @@ impl Checker {
         Ok(match signature.result {
             _ if is_pointwise => Type { logical: signature.result == "truth", ..Type::pointwise(&numeric)? },
             "extreme" => Type::from_parts(Kind::Number, &given)?,
+            "elapsed" => match first.kind {
+                Kind::Text => Kind::Number.into(),
+                Kind::Unknown => Kind::Unknown.into(),
+                _ => Kind::Vector.into(),
+            },
             "count" => Kind::Number.into(),
             "verdict" => Type { logical: true, ..Type::from_parts(Kind::Number, &given)? },
             "quantiles" if second.is_some_and(|levels| levels.kind == Kind::Vector) => match first.kind {

@@ -3,23 +3,50 @@
 use super::draft::Draft;
 use crate::base::text::grouped;
 use crate::base::{Fault, Result, fault};
+use encoding_rs::Encoding;
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
-pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let too_large = || fault!("{} is larger than the limit of {} MB", path.display(), grouped((limit >> 20) as usize));
-    let (file, mut text) = (std::fs::File::open(path).map_err(|error| unreadable(path, error))?, String::new());
-    if file.metadata().is_ok_and(|metadata| metadata.len() > limit) {
+    let file = std::fs::File::open(path).map_err(|error| unreadable(path, error))?;
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    if size > limit {
         return Err(too_large());
     }
-    file.take(limit + 1).read_to_string(&mut text).map_err(|error| unreadable(path, error))?;
-    if text.len() as u64 > limit { Err(too_large()) } else { Ok(text) }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(limit + 1).read_to_end(&mut bytes).map_err(|error| unreadable(path, error))?;
+    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// For scripts and Kirch's own files, which take no `encoding`.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    decode(&read_bytes(path, limit)?, None, path).map_err(|fault| fault.hint("save it as UTF-8"))
+}
+
+/// By its label in the WHATWG Encoding Standard.
+pub fn encoding(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        fault!("there is no encoding \"{label}\"")
+            .hint("some are \"windows-1252\", \"latin1\", \"macintosh\", \"utf-16le\", \"shift_jis\" and \"gbk\"")
+    })
+}
+
+/// A byte order mark wins over `encoding`, which is UTF-8 unless it is given.
+pub fn decode(bytes: &[u8], encoding: Option<&'static Encoding>, path: &Path) -> Result<String> {
+    let (text, used, is_malformed) = encoding.unwrap_or(encoding_rs::UTF_8).decode(bytes);
+    if !is_malformed {
+        return Ok(text.into_owned());
+    }
+    let sound = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+    let line = 1 + sound.matches('\n').count();
+    fault!("{} is not {} text: line {line} has other bytes", path.display(), used.name())
+        .hint("name its encoding, as in `encoding = \"windows-1252\"`, or save it as UTF-8")
+        .into()
 }
 
 pub fn unreadable(path: &Path, error: std::io::Error) -> Fault {
     match error.kind() {
-        ErrorKind::InvalidData => fault!("{} is not UTF-8 text", path.display())
-            .hint("save it as UTF-8; in a spreadsheet, choose \"CSV UTF-8\""),
         ErrorKind::NotFound => {
             let siblings = std::fs::read_dir(folder_of(path)).into_iter().flatten().flatten().take(10_000);
             let (name, missing) =

@@ -4,15 +4,18 @@
 pub enum Mark {
     Point,
     Comma,
+    /// Whichever of the two comes last in a number.
+    Both,
 }
 
 pub fn is_missing(cell: &str) -> bool {
-    ["", "na", "n/a", "#n/a", "null", "-"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+    ["", "na", "n/a", "#n/a", "null", "nan", "-nan", "-"].iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// With `mark` as the decimal mark. The other mark, spaces and apostrophes may group thousands.
 pub fn parse(cell: &str, mark: Mark) -> Option<f64> {
-    let (decimal, other) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    let is_point = mark == Mark::Point || (mark == Mark::Both && cell.rfind(',') <= cell.rfind('.'));
+    let (decimal, other) = if is_point { ('.', ',') } else { (',', '.') };
     if !cell.contains(other)
         && let Ok(value) = cell.parse::<f64>()
     {
@@ -45,18 +48,30 @@ pub fn is_number(cell: &str) -> bool {
     parse(cell, Mark::Point).or_else(|| parse(cell, Mark::Comma)).is_some()
 }
 
+/// As in `1,234`, which is a number by either mark.
+fn is_plainly_unclear(cell: &str) -> bool {
+    let Some((whole, fraction)) = cell.trim_start_matches('-').split_once(['.', ',']) else { return false };
+    let are_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    are_digits && (1..=3).contains(&whole.len()) && !whole.starts_with('0') && fraction.len() == 3
+}
+
 /// The mark that most of the cells that allow only one ask for.
-pub fn evident_mark<'a>(cells: impl Iterator<Item = &'a String>) -> Option<Mark> {
-    let vote =
-        |cell: &String| i64::from(parse(cell, Mark::Point).is_some()) - i64::from(parse(cell, Mark::Comma).is_some());
-    match cells
-        .filter(|cell| cell.contains(['.', ',']))
-        .map(vote)
-        .filter(|&vote| vote != 0)
-        .take(200)
-        .collect::<Vec<_>>()
-    {
-        votes if votes.is_empty() => None,
-        votes => Some(if votes.iter().sum::<i64>() >= 0 { Mark::Point } else { Mark::Comma }),
+pub fn evident_mark<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Mark> {
+    const ENOUGH_VOTES: usize = 200;
+    let mut points = 0;
+    let mut commas = 0;
+    for cell in cells.filter(|cell| cell.contains(['.', ',']) && !is_plainly_unclear(cell)) {
+        match (parse(cell, Mark::Point), parse(cell, Mark::Comma)) {
+            (Some(_), None) => points += 1,
+            (None, Some(_)) => commas += 1,
+            _ => {}
+        }
+        if points + commas == ENOUGH_VOTES {
+            break;
+        }
     }
+    if points + commas == 0 {
+        return None;
+    }
+    Some(if points >= commas { Mark::Point } else { Mark::Comma })
 }

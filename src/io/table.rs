@@ -1,6 +1,8 @@
 //! Named columns of equal length.
 
+use crate::base::texts::Texts;
 use crate::base::{Fault, Result, fault};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -8,8 +10,8 @@ pub struct Column {
     pub name: String,
     /// NaN where a value is missing. For a column of text, why it is not numbers.
     pub numbers: Result<Arc<[f64]>, Fault>,
-    /// The cells as they were written, if they were.
-    pub texts: Option<Arc<[String]>>,
+    /// The cells as they were written, unless the numbers tell that.
+    pub texts: Option<Arc<Texts>>,
 }
 
 /// Digits that a number would not keep, as in the gauge 01646500.
@@ -22,37 +24,53 @@ impl Column {
         Self { name: name.into(), numbers: Ok(numbers.into()), texts: None }
     }
 
-    pub fn of_texts(name: &str, texts: impl Into<Arc<[String]>>) -> Self {
-        Self { name: name.into(), numbers: Err(fault!("`{name}` holds text, not numbers")), texts: Some(texts.into()) }
+    pub fn of_texts(name: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let texts = Arc::new(texts.into_iter().collect());
+        Self { name: name.into(), numbers: Err(fault!("`{name}` holds text, not numbers")), texts: Some(texts) }
     }
 
     pub fn count(&self) -> usize {
         self.numbers
             .as_ref()
-            .map_or_else(|_| self.texts.as_ref().map_or(0, |texts| texts.len()), |numbers| numbers.len())
+            .map_or_else(|_| self.texts.as_ref().map_or(0, |texts| texts.count()), |numbers| numbers.len())
     }
 
     /// Empty where a value is missing.
     pub fn cell(&self, row: usize, number: impl Fn(f64) -> String) -> String {
         match (&self.numbers, &self.texts) {
-            (_, Some(texts)) if is_code(&texts[row]) => texts[row].clone(),
+            (_, Some(texts)) if is_code(&texts[row]) => texts[row].to_string(),
             (Ok(numbers), _) if !numbers[row].is_nan() => number(numbers[row]),
-            (Err(_), Some(texts)) => texts[row].clone(),
+            (Err(_), Some(texts)) => texts[row].to_string(),
             _ => String::new(),
         }
     }
 
     /// A cell as an identifier: as written, so that "007" stays itself.
     pub fn label(&self, row: usize) -> String {
-        self.texts.as_ref().map_or_else(|| self.cell(row, |number| number.to_string()), |texts| texts[row].clone())
+        self.texts.as_ref().map_or_else(|| self.cell(row, |number| number.to_string()), |texts| texts[row].to_string())
+    }
+
+    pub fn is_missing(&self, row: usize) -> bool {
+        match (&self.numbers, &self.texts) {
+            (Ok(numbers), _) => numbers[row].is_nan(),
+            (Err(_), texts) => texts.as_ref().is_none_or(|texts| super::numerals::is_missing(&texts[row])),
+        }
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        let numbers = self.numbers.clone().map(|numbers| rows.iter().map(|&row| numbers[row]).collect());
+        self.select_or_missing(&rows.iter().copied().map(Some).collect::<Vec<_>>())
+    }
+
+    /// With a missing value for each `None`.
+    pub fn select_or_missing(&self, rows: &[Option<usize>]) -> Self {
+        let pick_numbers =
+            |numbers: Arc<[f64]>| rows.iter().map(|row| row.map_or(f64::NAN, |row| numbers[row])).collect();
+        let pick_texts =
+            |texts: &Arc<Texts>| Arc::new(rows.iter().map(|row| row.map_or("", |row| &texts[row])).collect());
         Self {
             name: self.name.clone(),
-            numbers,
-            texts: self.texts.as_ref().map(|texts| rows.iter().map(|&row| texts[row].clone()).collect()),
+            numbers: self.numbers.clone().map(pick_numbers),
+            texts: self.texts.as_ref().map(pick_texts),
         }
     }
 }
@@ -79,6 +97,26 @@ pub fn identifier(name: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("_")
+}
+
+/// The names, with those that are repeated numbered: `temp_1`, `temp_2`.
+pub fn distinct_names(names: &[String]) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let mut last_numbers = HashMap::new();
+    for name in names {
+        if !taken.insert(name.clone()) {
+            last_numbers.insert(name, 0);
+        }
+    }
+    let mut distinct = names.to_vec();
+    for (name, numbered) in names.iter().zip(&mut distinct) {
+        let Some(number) = last_numbers.get_mut(name) else { continue };
+        while !taken.insert(numbered.clone()) {
+            *number += 1;
+            *numbered = format!("{name}_{number}");
+        }
+    }
+    distinct
 }
 
 impl Table {
@@ -130,7 +168,7 @@ impl Table {
 
     /// The rows of each combination of labels in `columns`, in order of first appearance.
     pub fn groups(&self, columns: &[&Column]) -> Vec<Vec<usize>> {
-        let (mut groups, mut index) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
+        let (mut groups, mut index) = (Vec::<Vec<usize>>::new(), HashMap::new());
         for row in 0..self.rows() {
             let at = *index
                 .entry(columns.iter().map(|column| column.cell(row, |_| column.label(row))).collect::<Vec<_>>())

@@ -1,6 +1,6 @@
 //! Tables as CSV, JSON, Markdown and LaTeX. Text stays text in each.
 
-use super::table::{Column, Table, is_code};
+use super::table::{Column, Table, distinct_names, is_code};
 use crate::base::text;
 use serde_json::{Map, Value};
 use std::io::{Result, Write};
@@ -30,7 +30,7 @@ pub fn csv(table: &Table, out: &mut dyn Write) -> Result<()> {
                 .as_ref()
                 .map(|texts| &texts[row])
                 .filter(|text| text.parse() == Ok(value))
-                .map_or_else(|| exact(value), String::clone)
+                .map_or_else(|| exact(value), str::to_string)
         };
         writer
             .write_record(table.columns.iter().map(|column| inert(column.cell(row, |value| number(column, value)))))?;
@@ -45,17 +45,21 @@ pub fn json_number(value: f64) -> Value {
 
 pub fn json_cells(column: &Column) -> Vec<Value> {
     match &column.numbers {
-        Ok(numbers) if !column.texts.iter().flat_map(|texts| texts.iter()).any(|text| is_code(text)) => {
+        Ok(numbers) if !column.texts.iter().flat_map(|texts| texts.iter()).any(is_code) => {
             numbers.iter().copied().map(json_number).collect()
         }
         _ => (0..column.count()).map(|row| column.label(row).into()).collect(),
     }
 }
 
-/// An array for each column.
+/// An array for each column. An object cannot hold a name twice, so repeated names are numbered.
 pub fn json(table: &Table) -> Value {
-    let column = |column: &Column| (column.name.clone(), json_cells(column).into());
-    table.columns.iter().map(column).collect::<Map<_, _>>().into()
+    let names: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
+    let mut object = Map::new();
+    for (name, column) in distinct_names(&names).into_iter().zip(&table.columns) {
+        object.insert(name, json_cells(column).into());
+    }
+    object.into()
 }
 
 /// The header and then each of `rows`, as people read them: `NAME_mean` and `NAME_sd` become "mean ± sd".

@@ -75,7 +75,10 @@ impl Law {
         matrix.require_finite("the covariance")?;
         let values = matrix.term.values()?;
         let matrix = Mat::from_fn(size, size, |row, column| values[row * size + column]);
-        if (&matrix - matrix.transpose()).norm_max() > 1e-9 * matrix.norm_max() {
+        let tolerance = 1e-9 * matrix.norm_max();
+        let is_symmetric =
+            |row: usize| (0..row).all(|column| (matrix[(row, column)] - matrix[(column, row)]).abs() <= tolerance);
+        if !(0..size).all(is_symmetric) {
             return Err(fault!("the covariance is not symmetric"));
         }
         cholesky(&matrix)?;

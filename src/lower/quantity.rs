@@ -23,9 +23,10 @@ pub enum Shape {
 pub struct Origin {
     pub file: String,
     pub column: String,
+    /// Empty if the rows are no longer those of one file.
     pub lines: Vec<usize>,
     /// The cells as written, which serve as ids for the term with this key.
-    pub texts: Option<Arc<[String]>>,
+    pub texts: Option<Arc<crate::base::texts::Texts>>,
     pub term: crate::base::hash::Key,
 }
 

@@ -269,7 +269,7 @@ pub fn chosen(position: &Quantity, count: usize) -> Result<Vec<usize>> {
     values.iter().map(entry).collect()
 }
 
-fn index(list: &Value, position: &Quantity) -> Result<Value> {
+pub fn index(list: &Value, position: &Quantity) -> Result<Value> {
     let single = matches!(position.shape, Shape::Number);
     Ok(match list {
         Value::Points(points) => Points {

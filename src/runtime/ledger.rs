@@ -4,7 +4,7 @@ use super::posterior::Posterior;
 use super::{Env, store};
 use crate::base::hash::{Key, key_of_bytes};
 use crate::base::{Fault, Result, fault, limits};
-use crate::io::files::{read_text, unreadable};
+use crate::io::files::{read_bytes, unreadable};
 use crate::io::identity::{FileSet, content_key, resolve};
 use crate::syntax::Sources;
 use serde::{Deserialize, Serialize};
@@ -131,13 +131,13 @@ impl Env {
         Ok(Opened { path: path.into(), is_own: false })
     }
 
-    pub(super) fn read(&mut self, path: &DataPath) -> Result<String> {
+    pub(super) fn read_bytes(&mut self, path: &DataPath) -> Result<Vec<u8>> {
         let opened = self.open(path)?;
-        let text = read_text(&opened.path, limits::DATA_BYTES)?;
+        let bytes = read_bytes(&opened.path, limits::DATA_BYTES)?;
         if self.archive.is_some() && !opened.is_own {
-            self.readings.push(Reading { mention: path.mention.clone(), content: key_of_bytes(text.as_bytes()) });
+            self.readings.push(Reading { mention: path.mention.clone(), content: key_of_bytes(&bytes) });
         }
-        Ok(text)
+        Ok(bytes)
     }
 
     pub(super) fn read_store(&mut self, path: &DataPath) -> Result<Posterior> {

@@ -1,5 +1,6 @@
 //! Tables as values: columns, and the mesh or the points that their rows belong to.
 
+use super::value::Edges;
 use super::{Value, summaries};
 use crate::base::labels::{Axis, Labels, Source};
 use crate::base::{Result, fault};
@@ -54,13 +55,37 @@ fn place_columns(points: &Points) -> Vec<Column> {
     columns
 }
 
+/// Each edge's id, ends and length.
+fn edge_columns(Edges { graph, edges, .. }: &Edges) -> Vec<Column> {
+    let end =
+        |side: usize| edges.iter().map(move |&edge| graph.vertex_label(graph.edges[edge as usize].ends[side] as usize));
+    let lengths: Vec<f64> = edges.iter().map(|&edge| graph.edges[edge as usize].length).collect();
+    vec![
+        Column::of_texts("edge", edges.iter().map(|&edge| graph.edge_label(edge as usize))),
+        Column::of_texts("from", end(0)),
+        Column::of_texts("to", end(1)),
+        Column::of_numbers("length", lengths),
+    ]
+}
+
+fn midpoints(Edges { graph, edges, .. }: &Edges) -> Points {
+    let places = edges.iter().map(|&edge| Place::Edge(edge, graph.edges[edge as usize].length / 2.0));
+    Points::list(Domain::Graph(graph.clone()), places)
+}
+
 impl Sheet {
     /// Draws become four columns; a number or a text is repeated in every row.
     pub fn of(named: &[(String, Value)]) -> Result<Self> {
         let (mut values, mut sheet) = (Vec::new(), Self::default());
+        let edges = named.iter().find_map(|(_, value)| value.to::<Edges>().ok());
         for (name, value) in named {
             match value {
                 Value::Quantity(draws) if draws.term.needs.drawn => {
+                    // The spread in the middle of an edge does not follow from that at its nodes.
+                    let draws = &match (&edges, &draws.shape) {
+                        (Some(edges), Shape::Field(_)) => summaries::field_at(draws, &midpoints(edges))?,
+                        _ => draws.clone(),
+                    };
                     let summaries = [
                         ("mean", summaries::mean(draws)?),
                         ("sd", summaries::sd(draws)?),
@@ -72,10 +97,11 @@ impl Sheet {
                         values.push((format!("{name}_{suffix}"), summary.into()));
                     }
                 }
-                Value::Points(points) if sheet.points.replace(points.clone()).is_some() => {
-                    return Err(fault!("a table takes one list of points"));
+                Value::Points(_) | Value::Edges(_) if sheet.points.is_some() => {
+                    return Err(fault!("a table takes one list of points or edges"));
                 }
-                Value::Points(_) => {}
+                Value::Points(points) => sheet.points = Some(points.clone()),
+                Value::Edges(edges) => sheet.points = Some(midpoints(edges)),
                 Value::Table(other) => {
                     sheet.labels.extend(other.labels.clone());
                     for column in &other.table.columns {
@@ -113,11 +139,11 @@ impl Sheet {
             let is_single = matches!(value.kind(), crate::check::Kind::Number | crate::check::Kind::Text);
             columns.push((Column { name, ..value.to()? }, is_single));
         }
-        let placed = sheet
-            .points
-            .iter()
-            .flat_map(place_columns)
-            .filter(|place| columns.iter().all(|(column, _)| column.name != place.name));
+        let places = match &edges {
+            Some(edges) => edge_columns(edges),
+            None => sheet.points.as_ref().map(place_columns).unwrap_or_default(),
+        };
+        let placed = places.into_iter().filter(|place| columns.iter().all(|(column, _)| column.name != place.name));
         let columns: Vec<_> =
             placed.map(|column| (column, false)).collect::<Vec<_>>().into_iter().chain(columns).collect();
         let rows = columns.iter().find(|(_, is_single)| !is_single).map_or(1, |(column, _)| column.count());
@@ -133,15 +159,26 @@ impl Sheet {
         if sheet.table.columns.is_empty() { Err(fault!("a table needs a column")) } else { Ok(sheet) }
     }
 
+    /// These rows, with their places.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick = |points: &Points| Points::list(points.domain.clone(), rows.iter().map(|&row| points.places[row]));
+        let mut labels = self.labels.clone();
+        for column in labels.values_mut() {
+            column.axes = Default::default();
+        }
+        Self { table: self.table.select(rows), points: self.points.as_ref().map(pick), fields: Vec::new(), labels }
+    }
+
     pub fn column(&self, name: &str) -> Result<Value> {
         let column = self.table.column(name)?;
         let Ok(numbers) = &column.numbers else { return Ok(Value::Texts(column.clone())) };
         let quantity = Quantity::vector(numbers);
-        let origin = self.table.source.as_ref().map(|source| {
+        let file = self.table.source.as_deref();
+        let origin = (file.is_some() || column.texts.is_some()).then(|| {
             Arc::new(Origin {
-                file: source.file.clone(),
+                file: file.map(|source| source.file.clone()).unwrap_or_default(),
                 column: column.name.clone(),
-                lines: source.lines.clone(),
+                lines: file.into_iter().flat_map(|source| &source.lines).collect(),
                 texts: column.texts.clone(),
                 term: quantity.term.key,
             })

@@ -40,13 +40,14 @@ pub const BUILTINS: &[Builtin] = &[
         Ok(Value::Region(Region::Disc { radius: call.positive("radius")? }))
     }),
     builtin(
-        "read_mesh(path: text) -> mesh",
+        "read_mesh(path: text, encoding: text = auto) -> mesh",
         "Reads triangles from Gmsh ASCII 2.2 or 4.1. Physical curves become named boundaries.",
         |call| {
             let path = call.path()?;
-            let text = call.env.read(&path).map_err(|fault| {
-                if fault.message.contains("UTF-8") {
-                    fault!("{} is binary", path.display()).hint(gmsh::ASCII_ONLY)
+            let text = call.read_text(&path).map_err(|fault| {
+                if fault.message.contains("is not UTF-8") {
+                    let hint = format!("{}; if it is text, name its `encoding`", gmsh::ASCII_ONLY);
+                    fault!("{} is binary, or not UTF-8", path.display()).hint(hint)
                 } else {
                     fault
                 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto, length: text = auto) -> graph",
+        "read_graph(path: text, coordinates: \"degrees\"|\"flat\" = auto, length: text = auto, encoding: text = auto) -> graph",
         "Reads GeoJSON lines, GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are. `length` names the attribute that holds the lengths, or is \"drawn\".",
         read_graph,
     ),
@@ -155,7 +155,7 @@ fn read_graph(call: &mut Call) -> Result<Value> {
     );
     let choices = networks::Choices { frame, length: call.text("length")?.map(|name| name.to_string()) };
     let graph =
-        networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), &choices)?;
+        networks::read(networks::reader(&path)?, &call.read_text(&path)?, &path.display().to_string(), &choices)?;
     for (count, noun, fate) in [
         (graph.zero_length_pieces, "piece", "of zero length left out"),
         (graph.without_lines, "feature", "without a line passed over"),

@@ -7,8 +7,11 @@ mod methods;
 mod numbers;
 mod placing;
 mod plots;
+mod reshaping;
 mod statistics;
+mod table_files;
 mod tables;
+mod times;
 
 use super::ledger::DataPath;
 use super::value::FromValue;
@@ -18,6 +21,7 @@ use crate::base::text::number;
 use crate::base::{Result, fault};
 use crate::check::core::{BuiltinCall, Var};
 use crate::check::{Library, Signature};
+use crate::io::files;
 use crate::lower::{Quantity, Shape};
 use crate::syntax::{Diagnostic, Span};
 use std::cell::Cell;
@@ -189,6 +193,12 @@ impl Call<'_> {
     /// Relative to the folder of the script that names it.
     fn path(&self) -> Result<DataPath> {
         Ok(DataPath::new(&self.env.sources, self.blame.get().source, &self.get::<Arc<str>>("path")?))
+    }
+
+    /// A data file's text, in the call's `encoding`.
+    fn read_text(&mut self, path: &DataPath) -> Result<String> {
+        let encoding = self.with("encoding", |label| files::encoding(&label.to::<Arc<str>>()?))?;
+        files::decode(&self.env.read_bytes(path)?, encoding, path)
     }
 
     fn settled(&self, result: Quantity, inputs: &[&Quantity]) -> Result<Value> {

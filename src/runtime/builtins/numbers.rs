@@ -147,22 +147,28 @@ fn holds(call: &mut Call, sign: f64) -> Result<Value> {
 }
 
 fn count(call: &mut Call) -> Result<Value> {
-    let count = match call.get("x")? {
+    Ok((count_of(&call.get("x")?)? as f64).into())
+}
+
+pub(super) fn count_of(value: &Value) -> Result<usize> {
+    Ok(match value {
         Value::Texts(column) => column.count(),
         Value::Points(points) => points.places.len(),
         Value::Edges(edges) => edges.edges.len(),
         Value::Table(sheet) => sheet.table.rows(),
         Value::List(items) => items.len(),
         other => other.to::<Quantity>()?.count()?,
-    };
-    Ok((count as f64).into())
+    })
 }
 
 pub(super) fn matrix([rows, columns]: [usize; 2], row: impl Fn(usize) -> Result<Vec<f64>>) -> Result<Value> {
-    if limits::within(rows as f64 * columns as f64, limits::MATRIX_SIDE.pow(2), "entries of a matrix")? == 0 {
+    if limits::within(rows as f64 * columns as f64, limits::MATRIX_ENTRIES, "entries of a matrix")? == 0 {
         return Err(fault!("the matrix would be empty"));
     }
-    let entries = (0..rows).map(row).collect::<Result<Vec<_>>>()?.concat();
+    let mut entries = Vec::with_capacity(rows * columns);
+    for at in 0..rows {
+        entries.extend(row(at)?);
+    }
     Ok(Quantity::new(Term::constant(&entries), Shape::Matrix(rows, columns)).into())
 }
 

@@ -3,23 +3,33 @@
 use super::super::evaluate::chosen;
 use super::super::groups;
 use super::super::sheet::{Sheet, summarise};
-use super::{Builtin, Call, Value, builtin};
-use crate::base::text::counted;
-use crate::base::{Result, fault};
+use super::{Builtin, Call, Value, builtin, reshaping, table_files, times};
+use crate::base::Result;
 use crate::io::table::{Column, Table, identifier};
-use crate::io::table_in::{self, Options};
-use crate::lower::Points;
 use std::sync::Arc;
+
+macro_rules! elapsed {
+    ($name:literal, $unit:expr, $doc:literal) => {
+        builtin(
+            concat!(
+                $name,
+                "(times: text|texts|vector, since: text = auto, order: \"dmy\"|\"mdy\"|\"ymd\" = auto, zone: text = auto, clock: texts|vector = auto) -> elapsed"
+            ),
+            $doc,
+            |call| times::elapsed(call, $unit),
+        )
+    };
+}
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_table(path: text, separator: text = auto, decimal: \".\"|\",\" = auto, missing: text = auto, header: number = auto) -> table",
-        "Reads delimited text. The separator, the decimal mark and the number of the header's row are found from the file, unless they are given. An empty cell, `NA` or `missing` is a missing value.",
-        read_table,
+        "read_table(path: text, separator: text = auto, decimal: \".\"|\",\"|\"both\" = auto, missing: text|texts|number|vector = auto, header: number = auto, units: number = auto, footer: number = auto, totals: \"keep\"|\"drop\" = auto, row_names: number = auto, sheet: text|number = auto, encoding: text = auto) -> table",
+        "Reads delimited text, or a `sheet` of an .xlsx or .ods workbook, and says what it passed over. What is not given is found from the file. `header` is the header's row, or 0 for none; `units` and `footer` count rows under the header and at the end that are not data. An empty cell, `NA`, `NaN` or any of `missing` is a missing value.",
+        table_files::read_table,
     ),
     builtin(
-        "table(...columns: drawn values|text|texts|points|table) -> table",
-        "A table of `name = value` columns. Points or fields add their places; draws add their mean, sd and 95% interval; a table adds its columns.",
+        "table(...columns: drawn values|text|texts|points|edges|table) -> table",
+        "A table of `name = value` columns. Points or fields add their places; edges add their ids, ends and lengths, and take fields at their midpoints; draws add their mean, sd and 95% interval; a table adds its columns.",
         |call| {
             let label = |name: &String| {
                 if name.contains(|character: char| !crate::syntax::scan::is_word_character(character)) {
@@ -53,17 +63,30 @@ pub const BUILTINS: &[Builtin] = &[
         |call| {
             let sheet: Arc<Sheet> = call.get("table")?;
             let rows = call.required("rows", call.with("rows", |rows| chosen(&rows.to()?, sheet.table.rows())))?;
-            let points = sheet
-                .points
-                .as_ref()
-                .map(|points| Points::list(points.domain.clone(), rows.iter().map(|&row| points.places[row])));
-            let mut labels = sheet.labels.clone();
-            for column in labels.values_mut() {
-                column.axes = Default::default();
-            }
-            Ok(Arc::new(Sheet { table: sheet.table.select(&rows), points, fields: Vec::new(), labels }).into())
+            Ok(Arc::new(sheet.select(&rows)).into())
         },
     ),
+    builtin(
+        "sort(x: table|vector|texts|points|edges, by: text|texts|vector = auto, descending: number = false) -> same",
+        "In rising order of `by`, which is a value for each row or entry, or names a table's columns. Ties keep their order, and missing values come last.",
+        reshaping::sort,
+    ),
+    builtin(
+        "join(table: table, other: table, by: text|texts, other_by: text|texts = auto) -> table",
+        "Each row of `table`, with the columns of the one row of `other` that has the same cells in `by`. `other_by` names those columns if `other` calls them otherwise. Rows without a match are counted, and get missing values.",
+        reshaping::join,
+    ),
+    builtin(
+        "matrix(table: table, columns: text|texts = auto) -> matrix",
+        "The matrix of these columns, or of all.",
+        reshaping::matrix,
+    ),
+    elapsed!(
+        "hours",
+        times::HOUR,
+        "Dates and times as hours since `since`, or since the earliest. `order` settles dates such as 01/02/2024. `zone` is the clock of times that state no offset. `clock` holds the times of day, if they have a column of their own."
+    ),
+    elapsed!("days", times::DAY, "Likewise, in days of 24 hours."),
     builtin(
         "summarise(table: table, by: text|texts = auto) -> table",
         "For each group, `rows` and each column's `NAME_mean` and `NAME_sd`, which print as mean ± sd. Where values are missing, `NAME_present` counts the others.",
@@ -83,38 +106,5 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 pub(super) fn grouping<'a>(call: &Call, table: &'a Table) -> Result<Vec<&'a Column>> {
-    let columns = |by: &Value| {
-        by.to::<Column>().and_then(|names| (0..names.count()).map(|at| table.column(&names.label(at))).collect())
-    };
-    call.with("by", columns).map(Option::unwrap_or_default)
-}
-
-fn read_table(call: &mut Call) -> Result<Value> {
-    let separator = call.with("separator", |separator| match separator.to::<Arc<str>>()?.as_bytes() {
-        b"\\t" => Ok(b'\t'),
-        &[byte] => Ok(byte),
-        _ => Err(fault!("a separator is one character, or \"\\t\"")),
-    })?;
-    let options = Options {
-        separator,
-        decimal_comma: call.text("decimal")?.map(|mark| &*mark == ","),
-        missing: call.text("missing")?.map(|text| text.to_string()),
-        header: call.count_if("header", 1, 1_000_000)?,
-    };
-    let path = call.path()?;
-    if ["xlsx", "xls", "ods"]
-        .iter()
-        .any(|kind| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind)))
-    {
-        return fault!("Kirch does not read workbooks").hint("save the sheet as \"CSV UTF-8\"").into();
-    }
-    let table = table_in::parse(&call.env.read(&path)?, &path.display().to_string(), options)?;
-    if let Some(source) = table.source.as_ref().filter(|source| source.title_rows > 0) {
-        call.env.console.note(&format!(
-            "{}: {} above the header passed over",
-            source.file,
-            counted(source.title_rows, "row")
-        ));
-    }
-    Ok(table.into())
+    Ok(reshaping::named_columns(call, "by", table)?.unwrap_or_default())
 }
