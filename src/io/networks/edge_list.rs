@@ -140,9 +140,10 @@ fn connect_by_drawings(layout: &Layout, choices: &Choices, rows: usize, in_row: 
 pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     let table = table_in::parse(text, file, Default::default())?;
     let layout = Layout::new(&table, choices)?;
-    let lines = table.source.as_ref().map(|source| &source.lines);
-    let in_row =
-        |row: usize, fault: Fault| fault.within(format_args!("{file}, row {}", lines.map_or(0, |lines| lines[row])));
+    let in_row = |row: usize, fault: Fault| {
+        let line = table.source.iter().flat_map(|source| &source.lines).nth(row).unwrap_or(row + 1);
+        fault.within(format_args!("{file}, row {line}"))
+    };
     let mut parts = match layout.ends {
         _ if layout.geometry.is_some() || !layout.axes.is_empty() => {
             let mut parts = connect_by_drawings(&layout, choices, table.rows(), &in_row)?;
@@ -161,6 +162,9 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
                 .into();
         }
     };
+    if let Some(note) = table.source.as_ref().and_then(|source| source.note.as_deref()) {
+        parts.remarks.push(note.strip_prefix(&format!("{file}: ")).unwrap_or(note).into());
+    }
     let structure: Vec<&Column> =
         layout.ends.iter().chain(&layout.axes).flatten().copied().chain(layout.geometry).collect();
     let mut attributes = Attributes::default();

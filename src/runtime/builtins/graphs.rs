@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_graph(path: text, coordinates: text = auto, length: text = auto, layer: text = auto, id: text = auto, from: text = auto, to: text = auto) -> graph",
+        "read_graph(path: text, coordinates: text = auto, length: text = auto, layer: text = auto, id: text = auto, from: text = auto, to: text = auto, encoding: text = auto) -> graph",
         "Reads lines from GeoJSON, a shapefile or a GeoPackage's `layer`, or GraphML, SWC or a CSV edge list. Longitude and latitude give lengths in metres. `coordinates` overrides what the file says they are: \"degrees\", \"flat\", or a system such as \"EPSG:25832\". `length` names the attribute that holds the lengths, or is \"drawn\". `id` names the one with the edges' ids, and `from` and `to` those with the ids of their ends.",
         read_graph,
     ),
@@ -162,7 +162,7 @@ fn read_graph(call: &mut Call) -> Result<Value> {
     let graph = match call.env.find_layer(&path, layer.as_deref())? {
         Some(source) => networks::read_layer(&source, &choices)?,
         None => {
-            networks::read(networks::reader(&path)?, &call.env.read(&path)?, &path.display().to_string(), &choices)?
+            networks::read(networks::reader(&path)?, &call.read_text(&path)?, &path.display().to_string(), &choices)?
         }
     };
     for (count, noun, fate) in [
