@@ -49,7 +49,7 @@ pub fn is_number(cell: &str) -> bool {
 }
 
 /// As in `1,234`, which is a number by either mark.
-fn is_plainly_unclear(cell: &str) -> bool {
+pub fn is_plainly_unclear(cell: &str) -> bool {
     let Some((whole, fraction)) = cell.trim_start_matches('-').split_once(['.', ',']) else { return false };
     let are_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
     are_digits && (1..=3).contains(&whole.len()) && !whole.starts_with('0') && fraction.len() == 3

@@ -171,6 +171,7 @@ impl Sheet {
 
     pub fn column(&self, name: &str) -> Result<Value> {
         let column = self.table.column(name)?;
+        column.require_clear_mark()?;
         let Ok(numbers) = &column.numbers else { return Ok(Value::Texts(column.clone())) };
         let quantity = Quantity::vector(numbers);
         let file = self.table.source.as_deref();

@@ -28,6 +28,8 @@ fn scripts_past_a_limit_are_refused() {
         (chain(60, "let t0 = \"ab\"\n", &|k| format!("let t{k} = t{0} + t{0}\n", k - 1)), "bytes of text"),
         ("let v = 1..1e9".into(), "limit of 100,000,000"),
         ("let m = identity(1e5)".into(), "entries of a matrix"),
+        ("prior a ~ normal(0, cov = identity(9000))".into(), "entries of a matrix"),
+        ("use std.graphs\nlet G = grid(5000, 5000)".into(), "limit of 5,000,000"),
         ("let M = mesh(interval(0, 1), h = 1e-8)".into(), "limit of 20,000,000"),
         ("let M = mesh(rectangle(1, 1), h = 1e-4)".into(), "limit of 4,000,000"),
         ("solve p on mesh(interval(0, 1), h = 1) { ((1 - laplace)^1e6)(p) = 1 }".into(), "32"),

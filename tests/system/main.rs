@@ -15,6 +15,7 @@ mod signals;
 mod stores;
 mod studies;
 mod sweep;
+mod tables;
 mod terminal;
 
 use kirch::{Options, Session, Silent};

@@ -2,14 +2,14 @@
 
 use super::closing::{self, Agreement};
 use super::header::{self, Header};
+use super::lines::Lines;
 use super::profile::Profile;
 use super::remarks::{Remark, Remarks};
 use super::row::Row;
-use super::source::Lines;
 use super::{Options, Totals};
 use crate::base::text::counted;
 use crate::base::texts::Texts;
-use crate::base::{Result, fault, interrupt};
+use crate::base::{Result, fault, interrupt, limits};
 use std::collections::VecDeque;
 
 /// The header is sought among so many rows, besides comments.
@@ -178,7 +178,7 @@ impl Gatherer<'_> {
         } else if is_mostly_padding && !self.options.is_workbook() {
             "most cells of the table are absent: complete the rows, or name the right row as `header`"
         } else {
-            crate::base::limits::within(self.padding as f64, crate::base::limits::VECTOR_LENGTH, "empty cells")?;
+            limits::within(self.padding as f64, limits::VECTOR_LENGTH, "empty cells")?;
             if lacking > 0 && !self.options.is_workbook() {
                 self.body.remarks.add(Remark::Short, row.line);
             }

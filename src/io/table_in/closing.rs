@@ -55,7 +55,9 @@ pub fn is_footer(row: &Row, width: usize, profile: &Profile) -> bool {
     if profile.measured_columns() == 0 {
         return is_sparse && row.gap > 0 && is_sentence;
     }
-    profile.has_stray_label(row) || (is_sparse && (is_sentence || row.gap > 0))
+    // A total whose formulas were saved without their results has only its label.
+    let is_bare_total = is_listed(TOTALS, label);
+    profile.has_stray_label(row) || (is_sparse && (is_sentence || is_bare_total || row.gap > 0))
 }
 
 /// In how many columns a row holds the sum or the mean of what is above it.

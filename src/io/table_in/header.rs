@@ -40,18 +40,26 @@ pub fn take(rows: &mut Vec<Row>, file: &str, options: &Options, remarks: &mut Re
     }
     let row = rows.remove(0);
     let mut names = names_in(&row, options);
-    let profile = Profile::of(rows, options);
-    let units = options
-        .units
-        .unwrap_or_else(|| rows.iter().take(MOST_UNITS_ROWS).take_while(|row| is_units_row(row, &profile)).count());
-    for row in rows.drain(..units.min(rows.len())) {
-        remarks.add(Remark::Units, row.line);
-    }
+    take_units(rows, options, remarks);
     if options.row_names.unwrap_or_else(|| has_row_names(&row, names.len(), rows, options)) {
         names.insert(0, String::new());
         remarks.add(Remark::RowNames, row.line);
     }
     Ok(Header { row: Some(row), names })
+}
+
+fn take_units(rows: &mut Vec<Row>, options: &Options, remarks: &mut Remarks) {
+    let profile = Profile::of(rows, options);
+    // A comment may come between the header and the units.
+    let start = rows.iter().take_while(|row| row.is_comment && options.units.is_none()).count();
+    let under = &rows[start..];
+    let count = match options.units {
+        Some(stated) => stated.min(under.len()),
+        None => under.iter().take(MOST_UNITS_ROWS).take_while(|row| is_units_row(row, &profile)).count(),
+    };
+    for row in rows.drain(start..start + count) {
+        remarks.add(Remark::Units, row.line);
+    }
 }
 
 fn names_in(row: &Row, options: &Options) -> Vec<String> {
@@ -112,7 +120,25 @@ impl Search<'_> {
             let comment = self.row_above_data().ok().filter(|&at| self.rows[at].is_comment && !is_headed);
             return comment.ok_or_else(|| self.unclear(above, &self.rows[first]));
         }
-        self.past_titles(first)
+        let header = self.past_titles(first)?;
+        let Some(second) = self.second_header(header) else { return Ok(header) };
+        // What is above it is a list of facts about the table if it is narrower, or written as "Station:".
+        let is_fact = |row: &Row| row.extent() < self.rows[second].extent() || row.label().ends_with([':', '=']);
+        if self.rows[header..second].iter().all(is_fact) {
+            return Ok(second);
+        }
+        Err(self.unclear(&self.rows[header], &self.rows[second]))
+    }
+
+    /// Other names further down, after an empty row and directly over readings.
+    fn second_header(&self, header: usize) -> Option<usize> {
+        (header + 1..self.rows.len() - 1).find(|&at| {
+            let row = &self.rows[at];
+            let next = &self.rows[at + 1];
+            let heads_readings = next.gap == 0 && (self.is_data(next) || is_units_row(next, &self.profile));
+            let is_names = self.is_candidate(at) && self.has_distinct_names(row) && !is_units_row(row, &self.profile);
+            row.gap > 0 && heads_readings && is_names && row.filled() > 1 && row.cells != self.rows[header].cells
+        })
     }
 
     fn is_data(&self, row: &Row) -> bool {

@@ -7,6 +7,7 @@ mod body;
 mod closing;
 mod delimited;
 mod header;
+mod lines;
 mod profile;
 mod remarks;
 mod row;

@@ -67,9 +67,9 @@ impl Row {
         self.cell(self.first_filled())
     }
 
-    /// A line drawn with dashes. Single dashes are missing values.
+    /// A line drawn with dashes, or a Markdown fence. Single dashes are missing values.
     pub fn is_rule(&self) -> bool {
-        let is_drawn = |cell: &String| cell.chars().all(|character| "-=+: ".contains(character));
+        let is_drawn = |cell: &String| cell.chars().all(|character| "-=+:` ".contains(character));
         self.cells.iter().all(is_drawn) && self.cells.iter().any(|cell| cell.len() > 2)
     }
 }

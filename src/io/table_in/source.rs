@@ -2,6 +2,7 @@
 
 use super::Options;
 use super::body::Body;
+use super::lines::Lines;
 use super::remarks::Remark;
 use crate::base::texts::Texts;
 use crate::base::{Fault, Result, fault};
@@ -10,36 +11,7 @@ use crate::io::table::{Column, Table, distinct_names};
 use std::sync::Arc;
 
 const LONGEST_EXCERPT: usize = 40;
-
-/// The line of each row, held as runs of consecutive lines.
-#[derive(Clone, Default)]
-pub struct Lines {
-    runs: Vec<std::ops::Range<usize>>,
-    count: usize,
-}
-
-impl Lines {
-    pub(super) fn push(&mut self, line: usize) {
-        match self.runs.last_mut() {
-            Some(run) if run.end == line => run.end += 1,
-            _ => self.runs.push(line..line + 1),
-        }
-        self.count += 1;
-    }
-
-    pub fn count(&self) -> usize {
-        self.count
-    }
-}
-
-impl<'a> IntoIterator for &'a Lines {
-    type Item = usize;
-    type IntoIter = std::iter::Flatten<std::iter::Cloned<std::slice::Iter<'a, std::ops::Range<usize>>>>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.runs.iter().cloned().flatten()
-    }
-}
+const UNCLEAR_MARK: &str = "could be a decimal or a number of thousands";
 
 #[derive(Clone)]
 pub struct Source {
@@ -83,6 +55,11 @@ pub(super) fn table(body: Body, file: &str, options: Options) -> Table {
     };
     let mut columns = Vec::new();
     for ((name, cells), mark) in distinct.into_iter().zip(kept).zip(marks) {
+        if let Some(digits) = single_digits(&cells).filter(|_| source.options.missing.is_empty()) {
+            drop(cells);
+            columns.push(Column::of_numbers(&name, digits.into_iter().map(f64::from).collect::<Arc<[f64]>>()));
+            continue;
+        }
         let numbers = source.numbers_with(&name, &cells, mark);
         let is_redundant = numbers.as_ref().is_ok_and(|numbers| spell(numbers, &cells));
         columns.push(Column { name, numbers, texts: if is_redundant { None } else { Some(Arc::new(cells)) } });
@@ -94,10 +71,25 @@ fn evident_mark(cells: &Texts, options: &Options) -> Option<Mark> {
     numerals::evident_mark(cells.iter().filter(|cell| !options.is_missing(cell)))
 }
 
+/// Their numbers alone take four times the file, so the texts must be freed before those are made.
+fn single_digits(cells: &Texts) -> Option<Vec<u8>> {
+    cells.iter().map(|cell| if cell.len() == 1 { cell.parse().ok() } else { None }).collect()
+}
+
 /// Whether the numbers print as the cells were written. Only short whole numbers are tried: they cost the most.
 fn spell(numbers: &[f64], cells: &Texts) -> bool {
     let is_plain = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit()) && !crate::io::table::is_code(cell);
     numbers.iter().zip(cells.iter()).all(|(number, cell)| cell.is_empty() || (!number.is_nan() && is_plain(cell)))
+}
+
+impl Column {
+    /// Numbers whose decimal mark is unclear must not pass for text, which would compare and sort without complaint.
+    pub fn require_clear_mark(&self) -> Result<()> {
+        match &self.numbers {
+            Err(fault) if fault.message.ends_with(UNCLEAR_MARK) => Err(fault.clone()),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Source {
@@ -117,21 +109,19 @@ impl Source {
     /// The decimal mark of a column, if anything settles it. Another column's mark never makes thousands of `1,125`.
     fn mark(&self, evident: Option<Mark>, cells: &Texts) -> Option<Mark> {
         let has = |sign: char| cells.iter().any(|cell| cell.contains(sign) && !self.options.is_missing(cell));
-        let mark = match (self.options.decimal, evident) {
-            (Some(Mark::Both), _) => Mark::Both,
-            (_, Some(evident)) => evident,
+        match (self.options.decimal, evident) {
+            (Some(Mark::Both), _) => Some(Mark::Both),
+            (_, Some(evident)) => Some(evident),
             // In a file with both marks, the stated one does not speak for a column that has only the other.
-            (Some(Mark::Comma), None) if self.has_points && has('.') => return None,
-            (Some(Mark::Point), None) if self.has_commas && has(',') => return None,
-            (Some(stated), None) => stated,
-            (None, None) if has(',') => (self.has_commas && !self.has_points && !has('.')).then_some(Mark::Comma)?,
+            (Some(Mark::Comma), None) if self.has_points && has('.') => None,
+            (Some(Mark::Point), None) if self.has_commas && has(',') => None,
+            (Some(stated), None) => Some(stated),
+            (None, None) if has(',') => (self.has_commas && !self.has_points && !has('.')).then_some(Mark::Comma),
             (None, None) => {
                 let suggests_commas = self.has_commas || (self.options.separator == Some(b';') && !self.has_points);
-                (self.options.is_workbook() || !suggests_commas).then_some(Mark::Point)?
+                (!suggests_commas).then_some(Mark::Point)
             }
-        };
-        // Beside a workbook's texts with decimal commas, its own numbers still have points.
-        Some(if mark == Mark::Comma && self.options.is_workbook() { Mark::Both } else { mark })
+        }
     }
 
     fn numbers_with(&self, name: &str, cells: &Texts, evident: Option<Mark>) -> Result<Arc<[f64]>> {
@@ -169,7 +159,7 @@ impl Source {
             None => "say which with `decimal = \",\"` or `decimal = \".\"`",
             Some(_) => "the file has both decimal marks; if neither groups thousands, give `decimal = \"both\"`",
         };
-        fault!("{}: \"{cell}\" could be a decimal or a number of thousands", self.place(name, row)).hint(hint)
+        fault!("{}: \"{cell}\" {UNCLEAR_MARK}", self.place(name, row)).hint(hint)
     }
 
     fn not_a_number(&self, name: &str, row: usize, cell: &str) -> Fault {

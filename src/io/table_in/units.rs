@@ -35,7 +35,7 @@ pub fn is_units_row(row: &Row, profile: &Profile) -> bool {
         return true;
     }
     // Dashes say that no column has a unit.
-    if row.cells.len() > 1 && row.cells.iter().all(|cell| cell == "-") {
+    if row.cells.len() > 1 && row.cells.iter().all(|cell| cell == "-" || cell.is_empty()) {
         return true;
     }
     let mut units = 0;

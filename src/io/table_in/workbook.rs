@@ -4,6 +4,7 @@ use super::row::Row;
 use super::{Options, body, source};
 use crate::base::{Fault, Result, fault, limits};
 use crate::io::table::Table;
+use crate::io::{numerals, table_out};
 use calamine::{Data, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Sheets, Xlsx};
 use std::io::Cursor;
 use std::path::Path;
@@ -98,7 +99,7 @@ fn cells<'a>(book: &'a mut Book, sheet: &str, file: &'a str) -> Result<Cells<'a>
     let all: Cells = if let Sheets::Xlsx(xlsx) = book {
         // Cell by cell, since a range takes memory for the empty cells too.
         let mut reader = xlsx.worksheet_cells_reader(sheet).map_err(|error| damaged(file, error))?;
-        Box::new(std::iter::from_fn(move || reader.next_cell().transpose()).map(move |cell| {
+        Box::new(std::iter::from_fn(move || reader.next_cell().transpose()).fuse().map(move |cell| {
             let cell = cell.map_err(|error| damaged(file, error))?;
             let (row, column) = cell.get_position();
             Ok(Cell { row: row as usize, column: column as usize, text: text(&cell.get_value().clone().into()) })
@@ -143,7 +144,7 @@ fn rows<'a>(cells: Cells<'a>, place: &'a str) -> impl Iterator<Item = Result<Row
 fn text(data: &Data) -> String {
     match data {
         Data::String(text) => text.trim().to_string(),
-        Data::Float(number) => crate::io::table_out::exact(*number),
+        Data::Float(number) => number_text(*number),
         Data::DateTime(moment) => moment_text(moment),
         Data::DurationIso(text) => match text.parse::<jiff::SignedDuration>() {
             Ok(duration) => clock_text(duration.as_secs_f64()),
@@ -151,6 +152,12 @@ fn text(data: &Data) -> String {
         },
         other => other.to_string(),
     }
+}
+
+/// A further zero tells the number 1.125 from the text "1.125", whose point may group thousands.
+fn number_text(number: f64) -> String {
+    let text = table_out::exact(number);
+    if numerals::is_plainly_unclear(&text) { text + "0" } else { text }
 }
 
 fn moment_text(moment: &ExcelDateTime) -> String {

@@ -47,6 +47,7 @@ fn sorted_rows(by: &[Column], count: usize, is_descending: bool) -> Result<Vec<u
         if column.count() != count {
             return Err(fault!("`by` has {}, but there are {count} to sort", counted(column.count(), "value")));
         }
+        column.require_clear_mark()?;
         let keys: Vec<Option<SortKey>> = (0..count).map(|row| sort_key(column, row)).collect();
         rows.sort_by(|&a, &b| match (&keys[a], &keys[b]) {
             (Some(a), Some(b)) if is_descending => b.partial_cmp(a).unwrap_or(Ordering::Equal),
