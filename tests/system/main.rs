@@ -18,6 +18,7 @@ mod slurm;
 mod stores;
 mod studies;
 mod sweep;
+mod tables;
 mod terminal;
 
 use kirch::{Options, Session, Silent};
