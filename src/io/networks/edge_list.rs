@@ -138,7 +138,9 @@ fn connect_by_drawings(layout: &Layout, choices: &Choices, rows: usize, in_row: 
 }
 
 pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
-    let table = table_in::parse(text, file, Default::default())?;
+    // A vertex may be called "total".
+    let options = table_in::Options { totals: Some(table_in::Totals::Keep), ..Default::default() };
+    let table = table_in::parse(text, file, options)?;
     let layout = Layout::new(&table, choices)?;
     let in_row = |row: usize, fault: Fault| {
         let line = table.source.iter().flat_map(|source| &source.lines).nth(row).unwrap_or(row + 1);
