@@ -100,6 +100,11 @@ impl Attributes {
         Some(column.values.get_or_init(|| self.values(column)))
     }
 
+    /// Each column's name and cells, without keeping them as `get` does.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, Vec<Value>)> {
+        self.columns.iter().map(|column| (column.name.as_str(), self.values(column)))
+    }
+
     fn values(&self, column: &Column) -> Vec<Value> {
         let mut values = vec![Value::Null; self.rows];
         for &cell in &column.cells {
@@ -152,7 +157,7 @@ impl Attributes {
 /// A store holds each column as its name and all its cells.
 impl Serialize for Attributes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.columns.iter().map(|column| (&column.name, self.values(column))))
+        serializer.collect_seq(self.columns())
     }
 }
 

@@ -91,12 +91,17 @@ impl<'a> Locator<'a> {
             return Nearest { place: None, moved: f64::INFINITY };
         };
         let place = self.distance_along(piece, target).and_then(|along| self.graph.place(piece.data.0, along).ok());
-        let moved = if let Ruler::Map = self.ruler {
-            piece.distance_2(&target).sqrt()
-        } else {
+        let is_on_earth = match self.ruler {
+            Ruler::Map => false,
+            Ruler::Degrees => position[1].abs() <= 90.0,
+            Ruler::Ground(_) => true,
+        };
+        let moved = if is_on_earth {
             let [from, to] = self.segment(piece);
             let reached = between(from, to, self.nearest_share(piece, target));
             self.ruler.distance(self.leveled(position), self.leveled(reached))
+        } else {
+            piece.distance_2(&target).sqrt()
         };
         Nearest { place, moved }
     }
@@ -153,20 +158,23 @@ impl<'a> Locator<'a> {
         }
     }
 
+    /// Where on a projected map a point would be if its longitude and latitude were swapped. It may have been
+    /// converted to the map's coordinates, or be in degrees still.
+    fn swapped_in_degrees(&self, position: Position) -> Vec<Position> {
+        let Some(system) = self.graph.system() else { return Vec::new() };
+        let wgs84 = System::wgs84();
+        let readings = [Some(position), system.convert(position, &wgs84)].into_iter().flatten();
+        readings.filter_map(|[longitude, latitude, z]| wgs84.convert([latitude, longitude, z], &system)).collect()
+    }
+
     fn explain_miss(&self, [x, y, z]: Position, moved: f64, tolerance: f64) -> Fault {
         let frame = self.graph.frame;
         let near = |position: Position| self.nearest(position).moved <= tolerance;
         let drawn_in_degrees = self.graph.edges.iter().all(|edge| Frame::could_be_degrees(edge.path[0]));
-        let is_swapped_in_degrees = || {
-            let system = self.graph.system()?;
-            let wgs84 = System::wgs84();
-            let [longitude, latitude, _] = system.convert([x, y, z], &wgs84)?;
-            Some(near(wgs84.convert([latitude, longitude, z], &system)?))
-        };
         let hint = if near([y, x, z]) {
             let names = if frame == Frame::Geographic { "longitude and latitude" } else { "x and y" };
             format!("{names} look swapped: the other way round, the point is on the network")
-        } else if is_swapped_in_degrees() == Some(true) {
+        } else if self.swapped_in_degrees([x, y, z]).into_iter().any(near) {
             "longitude and latitude look swapped: the other way round, the point is on the network".into()
         } else if frame == Frame::Geographic && !Frame::could_be_degrees([x, y, z]) {
             "the units differ: the graph is in degrees of longitude and latitude, and the point is not. Give its system's code as `coordinates`".into()

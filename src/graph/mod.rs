@@ -22,6 +22,7 @@ use crate::base::hash::{Key, key};
 use crate::base::{Result, fault, text};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -171,6 +172,23 @@ impl Parts {
     }
 }
 
+/// What tells one graph from another, hashed without a copy of it.
+struct Outline<'a>(&'a Parts);
+
+impl Hash for Outline<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Parts { edges, vertices, .. } = self.0;
+        edges.len().hash(state);
+        for edge in edges {
+            (edge.ends, edge.length.to_bits()).hash(state);
+        }
+        vertices.len().hash(state);
+        for vertex in vertices {
+            vertex.position.map(|at| at.map(f64::to_bits)).hash(state);
+        }
+    }
+}
+
 pub struct Graph {
     parts: Parts,
     pub key: Key,
@@ -209,11 +227,8 @@ impl Graph {
             return Err(fault!("edge {} has no finite length", at + 1));
         }
         let (component, component_count) = survey::components(&parts);
-        let shape: Vec<_> = parts.edges.iter().map(|edge| (edge.ends, edge.length.to_bits())).collect();
-        let places: Vec<_> =
-            parts.vertices.iter().map(|vertex| vertex.position.map(|at| at.map(f64::to_bits))).collect();
         let (incident, vertex_ids, edge_ids) = Default::default();
-        Ok(Self { key: key((shape, places)), parts, component, component_count, incident, vertex_ids, edge_ids })
+        Ok(Self { key: key(Outline(&parts)), parts, component, component_count, incident, vertex_ids, edge_ids })
     }
 
     pub fn length(&self) -> f64 {

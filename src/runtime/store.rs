@@ -24,7 +24,7 @@ use std::sync::Arc;
 #[serde(rename_all = "lowercase")]
 enum StoredMesh {
     Network {
-        graph: Parts,
+        graph: Box<Parts>,
         h: f64,
         /// How often it was refined.
         #[serde(default)]
@@ -103,7 +103,7 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
         .ok_or_else(|| fault!("the posterior has no unknowns"))?;
     let mesh = |space: &Arc<Space>| match &space.mesh.cells {
         Cells::Network(network) => {
-            StoredMesh::Network { graph: (**network.graph).clone(), h: network.h, splits: network.splits }
+            StoredMesh::Network { graph: Box::new((**network.graph).clone()), h: network.h, splits: network.splits }
         }
         Cells::Plane(plane) => StoredMesh::Plane(plane.clone()),
     };
@@ -179,7 +179,7 @@ fn rebuild(mesh: StoredMesh) -> Result<Arc<Space>> {
                     && edge.length > 0.0
             };
             (h > 0.0 && graph.edges.iter().all(is_sound))
-                .then(|| Mesh::of_split_graph(Arc::new(Graph::new(graph)?), h, splits))
+                .then(|| Mesh::of_split_graph(Arc::new(Graph::new(*graph)?), h, splits))
         }
         StoredMesh::Plane(Plane { positions, triangles, named_sides, .. }) => {
             let is_sound = triangles

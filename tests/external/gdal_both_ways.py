@@ -115,10 +115,20 @@ def check_heights_and_measures(folder: Path) -> None:
     for extension in ["shp", "gpkg"]:
         for dimensions, length in {"XY": 3, "XYM": 3, "XYZ": 5, "XYZM": 5}.items():
             name = f"{dimensions}.{extension}"
-            run(folder, "ogr2ogr", "-nlt", "LINESTRING", "-dim", dimensions, name, "line.csv")
+            run(folder, "ogr2ogr", "-nlt", dimensions.replace("XY", "LINESTRING"), "-dim", dimensions, name, "line.csv")
             kirch(folder, f'let G = read_graph("{name}"); assert length(G) == {length}; save G to "back.gpkg"')
             [back] = by_gdal(folder, "back.gpkg")
             assert math.dist(*back["geometry"]["coordinates"]) == length
+
+
+def check_missing_system(folder: Path) -> None:
+    (folder / "bare.csv").write_text('WKT,n\n"LINESTRING (8 50,8.01 50)",1\n')
+    run(folder, "ogr2ogr", "bare.gpkg", "bare.csv")
+    run(folder, "ogr2ogr", "bare.shp", "bare.gpkg")
+    for name in ["bare.gpkg", "bare.shp"]:
+        (folder / "job.kh").write_text(f'print read_graph("{name}")')
+        done = subprocess.run([KIRCH, "run", "job.kh"], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 1 and "could be degrees or flat" in done.stderr, name
 
 
 def check_triangles(folder: Path) -> None:
@@ -135,5 +145,6 @@ for code in PLACES:
         check_system(Path(name), code, "pipes.shp", "gauges.shp", corners)
 with tempfile.TemporaryDirectory() as name:
     check_heights_and_measures(Path(name))
+    check_missing_system(Path(name))
     check_triangles(Path(name))
 print("Kirch and GDAL read each other's files")

@@ -1,10 +1,10 @@
 //! Writing a GeoPackage 1.2 with one layer.
 
-use super::geopackage::{UNDEFINED_CARTESIAN, UNDEFINED_GEOGRAPHIC, quoted, require_closed};
+use super::geopackage::{UNDEFINED, UNDEFINED_CARTESIAN, UNDEFINED_GEOGRAPHIC, quoted, require_closed};
 use super::wkb;
 use crate::base::{Fault, Result, fault, interrupt};
 use crate::graph::System;
-use crate::graph::system::{FLAT, WGS84_CODE, epsg_code};
+use crate::graph::system::{WGS84_CODE, epsg_code};
 use crate::io::draft::Draft;
 use crate::io::files::unwritable;
 use crate::io::layer::{Kind, Layer, Row};
@@ -167,7 +167,8 @@ pub fn write(layer: &Layer, draft: &Draft) -> Result<()> {
     let failed = |error: rusqlite::Error| unwritable(&draft.name)(std::io::Error::other(error));
     let database = Connection::open(draft.content()).map_err(failed)?;
     database.execute_batch(SCHEMA).map_err(failed)?;
-    let system = add_systems(&database, &Reference::of(layer)?).map_err(failed)?;
+    let reference = Reference::of_text(layer.crs.as_deref().unwrap_or(&WGS84_CODE.to_string()))?;
+    let system = add_systems(&database, &reference).map_err(failed)?;
     let table = table_name(draft);
     add_layer(&database, &table, layer, &survey, system).map_err(failed)?;
 
@@ -205,18 +206,7 @@ struct Reference {
 
 impl Reference {
     fn undefined(name: &str, id: i32) -> Self {
-        Self { name: name.into(), id, is_epsg: false, definition: "undefined".into() }
-    }
-
-    fn flat() -> Self {
-        Self::undefined("Undefined Cartesian SRS", UNDEFINED_CARTESIAN)
-    }
-
-    fn of(layer: &Layer) -> Result<Self> {
-        match layer.crs.as_deref() {
-            Some(FLAT) => Ok(Self::flat()),
-            text => Self::of_text(text.unwrap_or(&WGS84_CODE.to_string())),
-        }
+        Self { name: name.into(), id, is_epsg: false, definition: UNDEFINED.into() }
     }
 
     fn of_text(text: &str) -> Result<Self> {
@@ -227,7 +217,7 @@ impl Reference {
             Some(wkt) => wkt,
             None if text.contains('[') => text.into(),
             // GDAL looks the code up in its own table.
-            None if code.is_some() => "undefined".into(),
+            None if code.is_some() => UNDEFINED.into(),
             None => return Err(undescribed(text)),
         };
         Ok(Self { name, id: code.map_or(OWN_SYSTEM, i32::from), is_epsg: code.is_some(), definition })
@@ -241,7 +231,10 @@ fn undescribed(text: &str) -> Fault {
 
 /// The standard asks for three systems in every file. Gives the id of `own`.
 fn add_systems(database: &Connection, own: &Reference) -> rusqlite::Result<i32> {
-    let mut required = vec![Reference::flat(), Reference::undefined("Undefined geographic SRS", UNDEFINED_GEOGRAPHIC)];
+    let mut required = vec![
+        Reference::undefined("Undefined Cartesian SRS", UNDEFINED_CARTESIAN),
+        Reference::undefined("Undefined geographic SRS", UNDEFINED_GEOGRAPHIC),
+    ];
     required.extend(Reference::of_text(&WGS84_CODE.to_string()));
     for Reference { name, id, is_epsg, definition } in required.iter().chain([own]) {
         database.execute(

@@ -83,6 +83,12 @@ impl Source {
             Format::GeoPackage { path, layer } => geopackage::read(path, layer.as_deref(), wanted, visit),
             Format::Shapefile(files) => files.read(visit),
         };
-        read.map_err(|fault| fault.within(&self.name))
+        let crs = read.map_err(|fault| fault.within(&self.name))?;
+        Ok(crs.filter(|crs| !is_placeholder(crs)))
     }
+}
+
+/// GDAL spells out the lack of a system as WKT, with a name such as "GCS_Undefined_geographic_SRS".
+fn is_placeholder(crs: &str) -> bool {
+    crs.split('"').nth(1).is_some_and(|name| name.contains("Undefined") && name.ends_with("SRS"))
 }

@@ -39,12 +39,11 @@ pub fn read(source: &Source) -> Result<PointTable> {
     let has_heights = positions.iter().any(|position| !position[2].is_nan());
     let axes = if has_heights { ["x", "y", "z"].as_slice() } else { ["x", "y"].as_slice() };
     let mut columns = coordinate_columns(axes, &positions);
-    for name in attributes.names() {
-        let cells = attributes.get(name).unwrap_or_default();
+    for (name, cells) in attributes.columns() {
         match axes.iter().position(|&axis| axis == name) {
-            None => columns.push(column(name, cells)),
+            None => columns.push(column(name, &cells)),
             Some(axis) if cells.iter().zip(&positions).all(|(cell, at)| cell.as_f64() == Some(at[axis])) => {}
-            Some(_) => columns.push(column(&format!("{name}_attribute"), cells)),
+            Some(_) => columns.push(column(&format!("{name}_attribute"), &cells)),
         }
     }
     let system = crs.and_then(|crs| System::parse(&crs).ok()).filter(System::is_on_earth);

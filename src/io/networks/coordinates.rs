@@ -57,7 +57,9 @@ pub(super) fn settle(parts: &mut Parts, chosen: Option<&Coordinates>) -> Result<
         let hint = "if longitude and latitude are swapped, mend the file; for projected coordinates, give their system's code or \"flat\" as `coordinates`";
         return fault!("({x}, {y}) is no longitude and latitude").hint(hint).into();
     }
-    if let Some(seam) = Seam::of(parts).filter(|_| parts.frame == Frame::Geographic || parts.is_measured_on_ground) {
+    if !matches!(chosen, Some(Coordinates::Flat))
+        && let Some(seam) = Seam::of(parts)
+    {
         seam.mend(parts);
     }
     let ruler = Ruler::of(parts);
