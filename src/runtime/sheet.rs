@@ -129,6 +129,7 @@ impl Sheet {
                 (Value::Quantity(field), None, Some(points))
                     if matches!(field.shape, Shape::Field(_) | Shape::Formula) =>
                 {
+                    super::jumps::require_one_value(&name, &field, points)?;
                     summaries::field_at(&field, points)?.into()
                 }
                 (value, ..) => value,

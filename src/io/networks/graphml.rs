@@ -19,6 +19,12 @@ struct Keys<'a> {
     defaults: Vec<(&'a str, &'a str, &'a str)>,
 }
 
+/// A directed edge whose opposite may still come.
+struct Unpaired {
+    edge: usize,
+    data: Map<String, Value>,
+}
+
 fn children<'a>(node: Node<'a, 'a>, tag: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
     node.children().filter(move |child| child.tag_name().name() == tag)
 }
@@ -118,7 +124,7 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
     }
 
     // In a directed graph, a two-way street is stored once for each direction.
-    let mut unpaired: HashMap<[u32; 2], Vec<(usize, Map<String, Value>)>> = HashMap::new();
+    let mut unpaired: HashMap<[u32; 2], Vec<Unpaired>> = HashMap::new();
     let mut merged = 0;
     for node in children(graph, "edge") {
         let mut data = keys.data(node);
@@ -130,13 +136,13 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
         if is_directed && data.get("oneway").and_then(number) != Some(1.0) {
             let waiting = unpaired.entry([edge.ends[1], edge.ends[0]]).or_default();
             let is_twin =
-                |(other, theirs): &(usize, _)| is_reverse(&parts.edges[*other], &edge) && are_alike(theirs, &data);
+                |other: &Unpaired| is_reverse(&parts.edges[other.edge], &edge) && are_alike(&other.data, &data);
             if let Some(twin) = waiting.iter().position(is_twin) {
                 waiting.swap_remove(twin);
                 merged += 1;
                 continue;
             }
-            unpaired.entry(edge.ends).or_default().push((parts.edges.len(), data.clone()));
+            unpaired.entry(edge.ends).or_default().push(Unpaired { edge: parts.edges.len(), data: data.clone() });
         }
         data.into_iter().for_each(|(name, value)| parts.edge_attributes.set(parts.edges.len(), &name, value));
         parts.edges.push(edge);

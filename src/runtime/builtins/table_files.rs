@@ -2,6 +2,7 @@
 
 use super::{Call, Value};
 use crate::base::{Result, fault, limits};
+use crate::io::gis;
 use crate::io::table::Column;
 use crate::io::table_in::workbook::{self, Choice};
 use crate::io::table_in::{self, Mark, Options, Totals};
@@ -13,6 +14,14 @@ pub fn read_table(call: &mut Call) -> Result<Value> {
     let options = options(call)?;
     let path = call.path()?;
     let file = path.display().to_string();
+    let layer = call.text("layer")?;
+    if let Some(source) = call.env.find_layer(&path, layer.as_deref())? {
+        let points = gis::points::read(&source)?;
+        if let Some(system) = points.system {
+            call.env.console.note(&format!("{}: x and y are in {system}", source.name));
+        }
+        return Ok(points.table.into());
+    }
     let sheet = match call.optional("sheet")? {
         None => None,
         Some(Value::Text(name)) => Some(Choice::Name(name.to_string())),

@@ -23,8 +23,8 @@ macro_rules! elapsed {
 
 pub const BUILTINS: &[Builtin] = &[
     builtin(
-        "read_table(path: text, separator: text = auto, decimal: \".\"|\",\"|\"both\" = auto, missing: text|texts|number|vector = auto, header: number = auto, units: number = auto, footer: number = auto, totals: \"keep\"|\"drop\" = auto, row_names: number = auto, sheet: text|number = auto, encoding: text = auto) -> table",
-        "Reads delimited text, or a `sheet` of an .xlsx or .ods workbook, and says what it passed over. What is not given is found from the file. `header` is the header's row, or 0 for none; `units` and `footer` count rows under the header and at the end that are not data. An empty cell, `NA`, `NaN` or any of `missing` is a missing value.",
+        "read_table(path: text, separator: text = auto, decimal: \".\"|\",\"|\"both\" = auto, missing: text|texts|number|vector = auto, header: number = auto, units: number = auto, footer: number = auto, totals: \"keep\"|\"drop\" = auto, row_names: number = auto, sheet: text|number = auto, layer: text = auto, encoding: text = auto) -> table",
+        "Reads delimited text, or a `sheet` of an .xlsx or .ods workbook, or the points of a shapefile or of a GeoPackage's `layer`, and says what it passed over. What is not given is found from the file. `header` is the header's row, or 0 for none; `units` and `footer` count rows under the header and at the end that are not data. An empty cell, `NA`, `NaN` or any of `missing` is a missing value.",
         table_files::read_table,
     ),
     builtin(
