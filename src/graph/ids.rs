@@ -10,11 +10,13 @@ pub struct Wanted<'a> {
     pub label: &'a str,
     /// Only a number can mean one of Kirch's own.
     pub is_number: bool,
+    /// As the user wrote it, and not made from a number.
+    pub is_spelled: bool,
 }
 
 impl<'a> Wanted<'a> {
     pub fn text(label: &'a str) -> Self {
-        Self { label, is_number: false }
+        Self { label, is_number: false, is_spelled: true }
     }
 }
 
@@ -33,6 +35,8 @@ pub(super) struct Index {
     by_id: HashMap<String, Vec<u32>>,
     by_whole_id: HashMap<String, Vec<u32>>,
     by_number: HashMap<u32, Vec<u32>>,
+    /// Ids such as `007` and `1.10`, by the usual spelling of their numbers.
+    respelled: HashMap<String, String>,
 }
 
 impl Index {
@@ -42,6 +46,10 @@ impl Index {
             return;
         };
         self.by_id.entry(id.into()).or_default().push(at);
+        if let Some(usual) = id.parse::<f64>().ok().map(|number| number.to_string()).filter(|usual| usual != whole(id))
+        {
+            self.respelled.insert(usual, id.into());
+        }
         if whole(id) != id {
             self.by_whole_id.entry(whole(id).into()).or_default().push(at);
         }
@@ -56,6 +64,15 @@ impl Index {
         let by_id = self.by_id.get(label).or_else(|| self.by_id.get(whole(label)));
         let found = by_id.or_else(|| self.by_whole_id.get(whole(label)));
         found.or_else(|| self.numbered(label).filter(|_| wanted.is_number)).map(Vec::as_slice)
+    }
+
+    fn require_clear(&self, wanted: Wanted) -> Result<()> {
+        match self.respelled.get(wanted.label).filter(|_| !wanted.is_spelled) {
+            Some(other) => fault!("the number {} does not say whether the id `{other}` is meant", wanted.label)
+                .hint("give ids as text: in quotes, or with `texts(T, \"column\")`")
+                .into(),
+            None => Ok(()),
+        }
     }
 
     fn missing(&self, noun: &str, label: &str, arguments: &str) -> Fault {
@@ -123,6 +140,7 @@ impl Graph {
 
     pub fn vertex_named(&self, wanted: Wanted) -> Result<u32> {
         let index = self.vertex_index();
+        index.require_clear(wanted)?;
         match index.find(wanted) {
             Some(vertices) => Ok(vertices[0]),
             None => Err(index.missing("vertex", wanted.label, "`from = \"NAME\", to = \"NAME\"`")),
@@ -135,6 +153,7 @@ impl Graph {
 
     pub fn edge_named(&self, wanted: Wanted) -> Result<u32> {
         let index = self.edge_index();
+        index.require_clear(wanted)?;
         match index.find(wanted) {
             Some(&[edge]) => Ok(edge),
             Some(edges) => fault!("{} edges have the id `{}`", edges.len(), wanted.label)

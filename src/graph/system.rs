@@ -69,6 +69,8 @@ impl System {
         if ["LOCAL_CS", "ENGCRS", "ENGINEERINGCRS"].contains(&keyword.as_str()) {
             return Some(Self { name, code: None, wkt: Some(wkt.into()), frame: Frame::Flat, projection: None });
         }
+        // Esri appends a system of heights to that of the map.
+        let wkt = wkt.split(",VERTCS[").next()?;
         if let Some(system) = own_code(wkt).and_then(Self::of_code) {
             return Some(system);
         }

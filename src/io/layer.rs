@@ -48,12 +48,15 @@ fn axes_of<'a>(mut positions: impl Iterator<Item = &'a Position>) -> usize {
 }
 
 impl<'a> Layer<'a> {
-    /// A feature for each edge, with its id, its attributes and its length.
+    /// A feature for each edge, with its id, its ends' ids, its attributes and its length.
     pub fn of_graph(graph: &'a Graph) -> Result<Self> {
         if !graph.is_drawn() {
             return Err(fault!("the graph has no coordinates"));
         }
-        let row = |at: usize| {
+        // Vertices that Kirch made on an edge have an @ in their ids.
+        let has_ids = graph.vertices.iter().any(|vertex| vertex.id.as_ref().is_some_and(|id| !id.contains('@')));
+        let adds_ends = has_ids && ["from", "to"].iter().all(|name| graph.edge_attributes.get(name).is_none());
+        let row = move |at: usize| {
             let mut properties = Map::new();
             // Empty cells are left out, but for the first row's, which keep all the columns and their order.
             if at == 0 {
@@ -61,6 +64,9 @@ impl<'a> Layer<'a> {
             }
             properties.extend(graph.edge_attributes.row(at).map(|(name, value)| (name.into(), value)));
             properties.insert("length".into(), graph.edges[at].length.into());
+            for (name, end) in ["from", "to"].into_iter().zip(graph.edges[at].ends).filter(|_| adds_ends) {
+                properties.insert(name.into(), graph.vertex_label(end as usize).into());
+            }
             let label = graph.edge_label(at);
             let id = match label.parse::<i64>() {
                 Ok(whole) if whole.to_string() == label => whole.into(),

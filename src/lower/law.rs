@@ -24,6 +24,12 @@ pub enum LawKind {
     Bernoulli,
 }
 
+impl LawKind {
+    pub fn is_discrete(&self) -> bool {
+        matches!(self, Self::Poisson | Self::Bernoulli)
+    }
+}
+
 /// The law of a number or a vector.
 #[derive(Clone)]
 pub struct Law {
@@ -90,7 +96,7 @@ impl Law {
     }
 
     pub fn is_discrete(&self) -> bool {
-        matches!(self.kind, LawKind::Poisson | LawKind::Bernoulli)
+        self.kind.is_discrete()
     }
 
     pub fn realise(&self, name: &str, identity: Key) -> Result<Quantity> {

@@ -86,6 +86,10 @@ impl Likelihood {
         })
     }
 
+    pub fn is_discrete(&self) -> bool {
+        self.kind.is_discrete()
+    }
+
     fn parameters(&self) -> Vec<Term> {
         [&self.first_parameter].into_iter().chain(&self.noise).cloned().collect()
     }

@@ -145,6 +145,11 @@ impl Posterior {
         model.likelihoods.iter().find(|(known, _)| known == name).map(|(_, likelihood)| (likelihood, sample))
     }
 
+    /// Whether it is a given observation whose readings are whole numbers.
+    pub fn is_count(&self, name: &str) -> bool {
+        self.likelihood(name).is_some_and(|(likelihood, _)| likelihood.is_discrete())
+    }
+
     /// Draws of the log density of each reading of an observation that is not missing.
     pub fn log_likelihood(&self, name: &str) -> Result<Option<Quantity>> {
         let Some((likelihood, sample)) = self.likelihood(name) else {

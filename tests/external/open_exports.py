@@ -45,11 +45,15 @@ observe waits ~ gamma(shape = 3, rate = exp(a))
 observe counts ~ poisson(exp(a))
 observe flips ~ bernoulli(1 / (1 + exp(-a)))
 observe paired ~ normal(a + [0, 0], cov = [[2, 1], [1, 2]])
+observe unseen ~ normal(a, sd = 1)
 infer post {
   given grouped = T.y; given skewed = [1, 2, 3]; given heavy = [-3, 0.5, 4, 1, 0, 2, -1, 0.2]
   given waits = [1, 2.5]; given counts = [0, 2, 3]; given flips = [0, 1, 1]; given paired = [0, 1]
 }
 save post to "laws.zarr"
+let back = read_posterior("laws.zarr")
+assert max(abs(mean(back.grouped) - mean(post.grouped))) < 1e-12 and abs(mean(back.counts) - mean(post.counts)) < 1e-12
+save back to "again.zarr"
 """
 
 
@@ -58,7 +62,8 @@ def check_store(folder: Path, figures: list[list[float]]) -> None:
     assert set(store.posterior.data_vars) == {"kappa", "u", "p"} and store.posterior.sizes["chain"] == 4
     assert set(store.posterior_predictive.data_vars) == {"reading"}
     assert store.posterior.chain.dtype == store.posterior.draw.dtype == np.int64
-    assert store.posterior.u.dims == store.posterior.p.dims and {"node_x", "node_y"} < set(store.posterior.u.coords)
+    assert store.posterior.u.dims == store.posterior.p.dims == ("chain", "draw", *store.constant_data.node_x.dims)
+    assert len(arviz.summary(store)) == 1 + 2 * store.posterior.sizes["node"]
     # ArviZ's own quantile can round to just below a tie, such as a rejection makes, and then leaves the tie out.
     cuts = store.posterior.u.quantile([0.05, 0.95], ["chain", "draw"])
     tails = (store.posterior.u <= cuts).astype(float).to_dataset(name="u")
@@ -84,7 +89,7 @@ def check_laws(kirch: str, folder: Path) -> None:
     a = store.posterior.a.values[..., None]
     effect = store.posterior.effect.sel(effect_dim_0=["clay", "clay", "sand", "sand", "clay"]).values
     expected = {
-        "grouped": stats.norm.logpdf(data["grouped"][~np.isnan(data["grouped"])], effect, 0.5),
+        "grouped": stats.norm.logpdf(data["grouped"], effect, 0.5),
         "skewed": stats.lognorm.logpdf(data["skewed"], 0.7, scale=np.exp(a)),
         "heavy": stats.t.logpdf(data["heavy"], 4, a, 2),
         "waits": stats.gamma.logpdf(data["waits"], 3, scale=np.exp(-a)),
@@ -101,7 +106,9 @@ def check_laws(kirch: str, folder: Path) -> None:
     for name in ["grouped", "heavy"]:
         arviz.plot_ppc_dist(store, var_names=name)
         arviz.plot_ppc_interval(store, var_names=name)
-    arviz.plot_loo_pit(store, var_names="heavy")
+        arviz.plot_loo_pit(store, var_names=name)
+    arviz.plot_ppc_rootogram(store, var_names="counts")
+    assert store.predictions.grouped.shape[2] == 6 and "unseen" in store.predictions
 
 
 def check_annotated_store(kirch: str, folder: Path) -> None:

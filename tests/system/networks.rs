@@ -119,3 +119,17 @@ fn gmsh_entities_may_list_embedded_ones() {
     );
     assert!(job.run("").contains("\"left\""));
 }
+
+#[test]
+fn ids_that_are_one_number_stay_apart_and_come_back() {
+    let file = "id,from,to,wkt\n1.1,a,b,\"LINESTRING (0 0,500 0)\"\n1.10,b,c,\"LINESTRING (500 0,1200 0)\"\n";
+    let script = r#"let T = read_table("t.csv")
+        assert lengths(edge(G, T.edge))[1] == 700
+        print join(table(edges(G)), T, by = "edge")
+        save G to "b.gpkg"
+        assert x(vertex(read_graph("b.gpkg", from = "from", to = "to"), "c")) == 1200"#;
+    let job = with_file("a.csv", file, "", script);
+    job.write("t.csv", "edge,laid\n1.10,1999\n");
+    assert_eq!(job.run("").matches("1999").count(), 1);
+    job.refuses(r#"print edge(read_graph("a.csv"), read_table("t.csv").edge[1])"#, "whether the id `1.10`");
+}

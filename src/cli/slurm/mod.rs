@@ -83,9 +83,14 @@ pub fn submit(job: &Job, tasks: u32, users: &[String]) -> Result<String> {
     };
     let shard = format!("{command} --shard=\"$SLURM_ARRAY_TASK_ID\"/{tasks}");
     let throttle = options.throttle.map_or(String::new(), |limit| format!("%{limit}"));
+    let mut for_shards = options.shared.clone();
+    // In one file, the shards would overwrite one another.
+    if options.output.as_ref().is_some_and(|pattern| !pattern.to_string_lossy().contains('%')) {
+        for_shards.push(format!("--output={logs}/shard-%a.log"));
+    }
     let array = sbatch(
         &common([format!("{logs}/shard-%a.log"), format!("{logs}/shard-%a.log")]),
-        &options.shared,
+        &for_shards,
         &format!("--array=1-{tasks}{throttle}"),
         &shard,
     )?;

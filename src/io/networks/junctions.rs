@@ -130,6 +130,8 @@ pub fn join_by_ids(parts: &mut Parts, ids: impl Fn(usize) -> [String; 2]) -> Res
             }
         }
         // The parts of a multi-line meet by position between its two ids.
+        let label = parts.edge_label(line.edges.start);
+        let mut inner = 0;
         let first = parts.edges[line.edges.start].ends[0];
         let last = parts.edges[line.edges.end - 1].ends[1];
         for edge in &mut parts.edges[line.edges.clone()] {
@@ -139,7 +141,9 @@ pub fn join_by_ids(parts: &mut Parts, ids: impl Fn(usize) -> [String; 2]) -> Res
                     (true, false) => line.ends[0],
                     (false, true) => line.ends[1],
                     (false, false) => *inner_vertices.entry((line.edges.start, *end)).or_insert_with(|| {
-                        named.vertices.push(Vertex { id: None, position: parts.vertices[*end as usize].position });
+                        inner += 1;
+                        let id = Some(format!("{label}@{inner}"));
+                        named.vertices.push(Vertex { id, position: parts.vertices[*end as usize].position });
                         named.vertices.len() as u32 - 1
                     }),
                 };

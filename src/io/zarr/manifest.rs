@@ -22,10 +22,8 @@ pub const FIELDS: [&str; 9] = [
     "codecs",
     "dimension_names",
 ];
-/// The attributes that Kirch writes, and that a node's checksum covers.
-pub const ATTRIBUTES: [&str; 6] =
-    [COORDINATES, "inference_library", "inference_library_version", "kirch_format", "kirch", MANIFEST];
-pub const COORDINATES: &str = "coordinates";
+/// The root's attributes that its checksum covers.
+pub const ATTRIBUTES: [&str; 5] = ["inference_library", "inference_library_version", "kirch_format", "kirch", MANIFEST];
 pub const MANIFEST: &str = "kirch_manifest";
 pub const ROOT_CHECKSUM: &str = "kirch_checksum";
 

@@ -10,7 +10,7 @@ mod write;
 
 pub use ownership::require_replaceable;
 pub use read::{Reader, Rows};
-pub use write::{Layout, Writer};
+pub use write::Writer;
 
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Whether replacing a store would lose anything but Kirch's own output. What is missing or merely damaged is no loss.
 
-use super::manifest::{self, ATTRIBUTES, COORDINATES, FIELDS, Manifest, ROOT_CHECKSUM};
+use super::manifest::{self, ATTRIBUTES, FIELDS, Manifest, ROOT_CHECKSUM};
 use super::read::read_json;
 use super::{FORMAT, METADATA, array_in, bytes_codec, chunk_of};
 use crate::base::{Result, fault};
@@ -125,8 +125,7 @@ fn has_additions(metadata: &Value, is_root: bool) -> bool {
         }
     }
     for (attribute, _) in metadata["attributes"].as_object().into_iter().flatten() {
-        let is_of_root = ATTRIBUTES.contains(&attribute.as_str()) || attribute == ROOT_CHECKSUM;
-        if attribute != COORDINATES && !(is_root && is_of_root) {
+        if !is_root || !(ATTRIBUTES.contains(&attribute.as_str()) || attribute == ROOT_CHECKSUM) {
             return true;
         }
     }

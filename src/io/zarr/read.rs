@@ -68,22 +68,25 @@ impl Reader {
         let path = self.store.join(chunk_of(array, dimensions));
         let file = File::open(&path).map_err(|error| unreadable(&path, error))?;
         let length = file.metadata().map_err(|error| unreadable(&path, error))?.len();
-        let is_single = read_json(&self.store.join(array).join(METADATA))?["data_type"] == Element::Single.data_type();
-        let size = if is_single { size_of::<f32>() } else { size_of::<f64>() };
+        let metadata = read_json(&self.store.join(array).join(METADATA))?;
+        let element =
+            [Element::Single, Element::Whole].into_iter().find(|one| metadata["data_type"] == one.data_type());
+        let element = element.unwrap_or(Element::Double);
+        let size = if element == Element::Single { size_of::<f32>() } else { size_of::<f64>() };
         if length as f64 != size as f64 * rows as f64 * width as f64 + self.trailing_bytes as f64 {
             return Err(fault!(
                 "{} does not hold {rows} rows of {width} numbers: the store was changed or cut short",
                 path.display()
             ));
         }
-        Ok(Rows { path, file: BufReader::new(file), is_single, bytes: vec![0; size * width], row: Vec::new() })
+        Ok(Rows { path, file: BufReader::new(file), element, bytes: vec![0; size * width], row: Vec::new() })
     }
 }
 
 pub struct Rows {
     path: PathBuf,
     file: BufReader<File>,
-    is_single: bool,
+    element: Element,
     bytes: Vec<u8>,
     row: Vec<f64>,
 }
@@ -92,10 +95,14 @@ impl Rows {
     pub fn next_row(&mut self) -> Result<&[f64]> {
         self.file.read_exact(&mut self.bytes).map_err(|error| unreadable(&self.path, error))?;
         self.row.clear();
-        if self.is_single {
-            self.row.extend(self.bytes.as_chunks().0.iter().map(|&bytes| f64::from(f32::from_le_bytes(bytes))));
-        } else {
-            self.row.extend(self.bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes));
+        match self.element {
+            Element::Double => self.row.extend(self.bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes)),
+            Element::Single => {
+                self.row.extend(self.bytes.as_chunks().0.iter().map(|&bytes| f64::from(f32::from_le_bytes(bytes))))
+            }
+            Element::Whole => {
+                self.row.extend(self.bytes.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes) as f64))
+            }
         }
         Ok(&self.row)
     }

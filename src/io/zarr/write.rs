@@ -1,6 +1,6 @@
 //! Writing a store into a draft.
 
-use super::manifest::{COORDINATES, Chunk, MANIFEST, Manifest, Node, ROOT_CHECKSUM, metadata_checksum};
+use super::manifest::{Chunk, MANIFEST, Manifest, Node, ROOT_CHECKSUM, metadata_checksum};
 use super::{Element, FORMAT, METADATA, bytes_codec, chunk_of};
 use crate::base::{Result, fault};
 use crate::io::draft::Draft;
@@ -8,13 +8,6 @@ use crate::io::files::{folder_of, unwritable};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufWriter, Write};
-
-pub struct Layout<'a> {
-    pub dimensions: &'a [(&'a str, usize)],
-    pub element: Element,
-    /// The arrays of its group that xarray takes for its coordinates.
-    pub coordinates: &'a [&'a str],
-}
 
 fn encode(row: &[f64], element: Element) -> Result<Vec<u8>> {
     Ok(match element {
@@ -80,7 +73,7 @@ impl<'a> Writer<'a> {
             "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": shape } },
             "chunk_key_encoding": { "name": "default", "configuration": { "separator": "/" } },
             "codecs": [encoding["codec"], { "name": "crc32c" }],
-            "dimension_names": names, "attributes": encoding["attributes"],
+            "dimension_names": names, "attributes": {},
         });
         self.node(path, &metadata, Some(Chunk { path: chunk, checksum }))
     }
@@ -89,24 +82,19 @@ impl<'a> Writer<'a> {
     pub fn numbers(
         &mut self,
         path: &str,
-        layout: &Layout,
+        dimensions: &[(&str, usize)],
+        element: Element,
         rows: impl FnOnce(&mut dyn FnMut(&[f64]) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let element = layout.element;
         let fill_value = if element == Element::Whole { json!(0) } else { json!("NaN") };
-        let mut attributes = json!({});
-        if !layout.coordinates.is_empty() {
-            attributes[COORDINATES] = layout.coordinates.join(" ").into();
-        }
         let encoding = json!({
-            "data_type": element.data_type(), "fill_value": fill_value, "codec": bytes_codec(), "attributes": attributes,
-        });
-        self.array(path, layout.dimensions, encoding, |write| rows(&mut |row| write(&encode(row, element)?)))
+            "data_type": element.data_type(), "fill_value": fill_value, "codec": bytes_codec() });
+        self.array(path, dimensions, encoding, |write| rows(&mut |row| write(&encode(row, element)?)))
     }
 
     pub fn texts(&mut self, path: &str, dimension: &str, texts: &[String]) -> Result<()> {
         let codec = json!({ "name": "vlen-utf8", "configuration": {} });
-        let encoding = json!({ "data_type": "string", "fill_value": "", "codec": codec, "attributes": {} });
+        let encoding = json!({ "data_type": "string", "fill_value": "", "codec": codec });
         self.array(path, &[(dimension, texts.len())], encoding, |write| {
             write(&(texts.len() as u32).to_le_bytes())?;
             for text in texts {

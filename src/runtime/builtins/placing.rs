@@ -35,11 +35,11 @@ pub(super) fn by_id(call: &Call, find: fn(&Graph, Wanted) -> Result<u32>) -> Res
                 .hint("give it as text: in quotes, or with `texts(T, \"column\")`")
                 .into();
         }
-        let as_written = find(&graph, Wanted { label: &ids.label(row), is_number });
+        let as_written = find(&graph, Wanted { label: &ids.label(row), is_number, is_spelled: ids.texts.is_some() });
         match number {
             // A spreadsheet may have written 7 as 7,0 or 007.
             Some(number) if as_written.is_err() && !is_rounded => {
-                find(&graph, Wanted { label: &number.to_string(), is_number }).or(as_written)
+                find(&graph, Wanted { label: &number.to_string(), is_number, is_spelled: false }).or(as_written)
             }
             _ => as_written,
         }

@@ -5,6 +5,7 @@ use super::super::sheet::Sheet;
 use super::{Call, Value, numbers};
 use crate::base::text::counted;
 use crate::base::{Result, fault};
+use crate::graph::ids::whole;
 use crate::io::table::{Column, Table};
 use crate::lower::Quantity;
 use std::cmp::Ordering;
@@ -85,29 +86,42 @@ struct Lookup {
     written: HashMap<Vec<String>, Option<usize>>,
     /// With numbers in one form, so that `2` in one file finds `2.0` in another.
     plain: HashMap<Vec<String>, Option<usize>>,
+    are_codes: bool,
 }
 
 fn written_key(by: &[&Column], row: usize) -> Vec<String> {
     by.iter().map(|column| column.label(row)).collect()
 }
 
-fn plain_key(by: &[&Column], row: usize) -> Vec<String> {
+fn plain_key(by: &[&Column], row: usize, are_codes: bool) -> Vec<String> {
+    if are_codes {
+        return by.iter().map(|column| whole(&column.label(row)).into()).collect();
+    }
     by.iter().map(|column| column.cell(row, |number| number.to_string())).collect()
 }
 
+/// Whether the keys tell apart what is one number, as pipes `1.1` and `1.10` do.
+fn are_codes(by: &[&Column], rows: usize) -> bool {
+    let mut spellings = HashMap::new();
+    (0..rows).any(|row| {
+        let spelling = plain_key(by, row, true);
+        spellings.insert(plain_key(by, row, false), spelling.clone()).is_some_and(|earlier| earlier != spelling)
+    })
+}
+
 impl Lookup {
-    fn new(by: &[&Column], rows: usize) -> Self {
-        let mut lookup = Self { written: HashMap::new(), plain: HashMap::new() };
+    fn new(by: &[&Column], rows: usize, are_codes: bool) -> Self {
+        let mut lookup = Self { written: HashMap::new(), plain: HashMap::new(), are_codes };
         for row in (0..rows).filter(|&row| by.iter().all(|column| !column.is_missing(row))) {
             lookup.written.entry(written_key(by, row)).and_modify(|found| *found = None).or_insert(Some(row));
-            lookup.plain.entry(plain_key(by, row)).and_modify(|found| *found = None).or_insert(Some(row));
+            lookup.plain.entry(plain_key(by, row, are_codes)).and_modify(|found| *found = None).or_insert(Some(row));
         }
         lookup
     }
 
     fn find(&self, by: &[&Column], row: usize) -> Result<Option<usize>> {
         let written = written_key(by, row);
-        match self.written.get(&written).or_else(|| self.plain.get(&plain_key(by, row))) {
+        match self.written.get(&written).or_else(|| self.plain.get(&plain_key(by, row, self.are_codes))) {
             None => Ok(None),
             Some(Some(found)) => Ok(Some(*found)),
             Some(None) => fault!("the second table has several rows for \"{}\"", written.join("\", \""))
@@ -128,7 +142,8 @@ pub fn join(call: &mut Call) -> Result<Value> {
     if left_keys.len() != right_keys.len() {
         return Err(fault!("`by` and `other_by` must name as many columns"));
     }
-    let lookup = Lookup::new(&right_keys, right.table.rows());
+    let are_codes = are_codes(&left_keys, left.table.rows()) || are_codes(&right_keys, right.table.rows());
+    let lookup = Lookup::new(&right_keys, right.table.rows(), are_codes);
     let matches = (0..left.table.rows()).map(|row| lookup.find(&left_keys, row)).collect::<Result<Vec<_>>>()?;
     if let Some(first) = matches.iter().position(Option::is_none) {
         let example = written_key(&left_keys, first).join("\", \"");

@@ -2,11 +2,11 @@
 
 use super::super::posterior::ModelName;
 use super::super::sheet::place_columns;
+use super::PLACES;
 use crate::base::Result;
 use crate::base::labels::{Assignments, Axis};
 use crate::fem::Space;
-use crate::io::table::Column;
-use crate::io::zarr::{self, Element, Layout};
+use crate::io::zarr::{self, Element};
 use crate::lower::Points;
 use std::sync::Arc;
 
@@ -21,37 +21,23 @@ pub(super) struct Dimension {
     pub name: String,
     pub size: usize,
     index: Index,
-    /// Further coordinates, by the names of their arrays.
-    pub coordinates: Vec<(String, Column)>,
 }
 
 impl Dimension {
     /// Positions count from 0, as in Python.
     pub fn numbered(name: String, positions: impl Iterator<Item = usize>) -> Self {
         let positions: Arc<[f64]> = positions.map(|at| at as f64).collect();
-        Self { name, size: positions.len(), index: Index::Positions(positions), coordinates: Vec::new() }
+        Self { name, size: positions.len(), index: Index::Positions(positions) }
     }
 
     pub fn write(&self, store: &mut zarr::Writer, group: &str) -> Result<()> {
-        let layout = |element| Layout { dimensions: &[], element, coordinates: &[] };
-        let dimensions = &[(self.name.as_str(), self.size)];
         let path = format!("{group}/{}", self.name);
         match &self.index {
             Index::Positions(positions) => {
-                store.numbers(&path, &Layout { dimensions, ..layout(Element::Whole) }, |write| write(positions))?
+                store.numbers(&path, &[(&self.name, self.size)], Element::Whole, |write| write(positions))
             }
-            Index::Labels(labels) => store.texts(&path, &self.name, labels)?,
+            Index::Labels(labels) => store.texts(&path, &self.name, labels),
         }
-        for (name, column) in &self.coordinates {
-            let path = format!("{group}/{name}");
-            if let Ok(numbers) = &column.numbers {
-                store.numbers(&path, &Layout { dimensions, ..layout(Element::Double) }, |write| write(numbers))?;
-            } else {
-                let labels: Vec<String> = (0..self.size).map(|row| column.label(row)).collect();
-                store.texts(&path, &self.name, &labels)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -68,6 +54,24 @@ impl<'a> Dimensions<'a> {
 
     pub fn spaces(&self) -> impl Iterator<Item = &Arc<Space>> {
         self.meshes.iter().map(|(space, _)| space)
+    }
+
+    /// In a group of their own: as further coordinates of the fields, they would break `arviz.summary`.
+    pub fn write_places(&self, store: &mut zarr::Writer) -> Result<()> {
+        for (space, dimension) in &self.meshes {
+            store.group(PLACES)?;
+            dimension.write(store, PLACES)?;
+            let Dimension { name, size, .. } = dimension;
+            for column in place_columns(&Points::nodes(space)) {
+                let path = format!("{PLACES}/{name}_{}", column.name);
+                if let Ok(numbers) = &column.numbers {
+                    store.numbers(&path, &[(name, *size)], Element::Double, |write| write(numbers))?;
+                } else {
+                    store.texts(&path, name, &(0..*size).map(|row| column.label(row)).collect::<Vec<_>>())?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Coordinates share their group with the model's names, which come first.
@@ -103,11 +107,7 @@ impl<'a> Dimensions<'a> {
         }
         let mesh = self.meshes.len();
         let stem = if mesh == 0 { "node".into() } else { format!("node{}", mesh + 1) };
-        let nodes = Points::nodes(space);
-        let mut dimension = Dimension::numbered(self.unused(stem.clone()), 0..nodes.places.len());
-        for column in place_columns(&nodes) {
-            dimension.coordinates.push((self.unused(format!("{stem}_{}", column.name)), column));
-        }
+        let dimension = Dimension::numbered(self.unused(stem), 0..space.mesh.nodes);
         self.meshes.push((space.clone(), dimension.clone()));
         (mesh, dimension)
     }

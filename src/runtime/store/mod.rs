@@ -17,6 +17,10 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const OBSERVED: &str = "observed_data";
+/// Observations that were not given, and the whole of those with missing readings.
+const PREDICTIONS: &str = "predictions";
+/// Where the meshes' nodes are.
+const PLACES: &str = "constant_data";
 const LOG_LIKELIHOOD: &str = "log_likelihood";
 /// The values at the ends of edges, for a field that jumps at vertices.
 const EDGE_ENDS: &str = "edge_ends";
@@ -60,6 +64,12 @@ struct Contents {
     observed: Vec<(String, usize)>,
     #[serde(default)]
     with_log_likelihood: Vec<String>,
+    /// The positions of the readings that `OBSERVED` leaves out. Format 1 has NaN there.
+    #[serde(default)]
+    missing: BTreeMap<String, Vec<usize>>,
+    /// The names that are in `PREDICTIONS`.
+    #[serde(default)]
+    predicted: Vec<String>,
     #[serde(default)]
     axes: BTreeMap<String, Vec<Axis>>,
     #[serde(default)]

@@ -2,7 +2,7 @@
 
 use super::super::posterior::{ModelName, Posterior};
 use super::super::sample::{Rows, Sample};
-use super::{Contents, EDGE_ENDS, LOG_LIKELIHOOD, OBSERVED, StoredMesh, StoredShape, group};
+use super::{Contents, EDGE_ENDS, LOG_LIKELIHOOD, OBSERVED, PREDICTIONS, StoredMesh, StoredShape, group};
 use crate::base::hash::{Key, key, key_of_numbers};
 use crate::base::labels::{Axis, Labels, Source};
 use crate::base::{Result, fault};
@@ -13,6 +13,7 @@ use crate::ir::{Input, Term};
 use crate::lower::{Quantity, Shape};
 use crate::mesh::{Mesh, Plane};
 use crate::stats::{Draws, Store};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -117,7 +118,7 @@ pub fn read(path: &Path) -> Result<Posterior> {
     let mut loader = Loader { count, chains: contents.chains, is_chain, key: key(&reader.description) };
     let mut names = Vec::new();
     for (name, role, stored) in contents.names {
-        let array = array_in(group(role), &name);
+        let array = array_in(if contents.predicted.contains(&name) { PREDICTIONS } else { group(role) }, &name);
         let rows = |axes: usize, width: usize| reader.rows(&array, axes, [count, width]);
         let (term, shape) = match stored {
             StoredShape::Number => (loader.plain(&name, 1, rows(2, 1)?)?, Shape::Number),
@@ -142,7 +143,13 @@ pub fn read(path: &Path) -> Result<Posterior> {
     let mut observed = Vec::new();
     let mut stored_log_likelihood = Vec::new();
     for (name, len) in contents.observed {
-        let data = reader.rows(&array_in(OBSERVED, &name), 1, [1, len])?.next_row()?.to_vec();
+        let missing: HashSet<usize> =
+            contents.missing.remove(&name).into_iter().flatten().filter(|&at| at < len).collect();
+        let mut rows = reader.rows(&array_in(OBSERVED, &name), 1, [1, len - missing.len()])?;
+        let mut data = vec![f64::NAN; len];
+        for (at, &reading) in (0..len).filter(|at| !missing.contains(at)).zip(rows.next_row()?) {
+            data[at] = reading;
+        }
         let present = data.iter().filter(|reading| !reading.is_nan()).count();
         if present > 0 && contents.with_log_likelihood.contains(&name) {
             let rows = reader.rows(&array_in(LOG_LIKELIHOOD, &name), 3, [count, present])?;

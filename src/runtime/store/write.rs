@@ -1,15 +1,15 @@
 //! Writing a posterior's draws, data and pointwise log likelihood as ArviZ's groups.
 
-use super::super::posterior::{ModelName, Posterior};
+use super::super::posterior::{ModelName, Posterior, Role};
 use super::super::sample::Drawn;
 use super::coordinates::{Dimension, Dimensions};
 use super::size::{self, Selection};
-use super::{Contents, EDGE_ENDS, LOG_LIKELIHOOD, OBSERVED, StoredMesh, StoredShape, group};
+use super::{Contents, EDGE_ENDS, LOG_LIKELIHOOD, OBSERVED, PREDICTIONS, StoredMesh, StoredShape, group};
 use crate::base::labels::{Assignments, Source};
 use crate::base::{Result, fault, interrupt};
 use crate::fem::Space;
 use crate::io::draft::Draft;
-use crate::io::zarr::{self, Element, Layout, array_in};
+use crate::io::zarr::{self, Element, array_in};
 use crate::lower::{Quantity, Shape};
 use crate::mesh::Cells;
 use crate::stats::RowSource;
@@ -37,9 +37,15 @@ pub(super) struct DrawnArray {
     dimensions: Vec<Dimension>,
     /// Side by side in a row.
     parts: Vec<Part>,
+    /// ArviZ tells counts by their type.
+    is_whole: bool,
 }
 
 impl DrawnArray {
+    fn new(group: &'static str, name: &str, dimensions: Vec<Dimension>, part: Part) -> Self {
+        Self { group, name: name.into(), dimensions, parts: vec![part], is_whole: false }
+    }
+
     pub(super) fn width(&self) -> usize {
         self.parts.iter().map(|part| part.entries.len()).sum()
     }
@@ -85,6 +91,11 @@ fn stored_mesh(space: &Arc<Space>) -> StoredMesh {
     }
 }
 
+/// The positions of the readings that are not missing.
+fn present(data: &[f64]) -> Vec<usize> {
+    (0..data.len()).filter(|&at| !data[at].is_nan()).collect()
+}
+
 /// Adds the arrays of one name.
 fn lay_out(
     posterior: &Posterior,
@@ -94,18 +105,25 @@ fn lay_out(
 ) -> Result<StoredShape> {
     let draws = posterior.realise(quantity)?;
     let draws = draws.with(draws.term.spread(draws.count()?));
-    let mut array = DrawnArray {
-        group: group(*role),
-        name: name.clone(),
-        dimensions: Vec::new(),
-        parts: vec![Part::whole(draws.clone())],
-    };
-    let readings = posterior.observed.iter().find(|(observed, _)| observed == name).map(|(_, data)| data.len());
+    let mut array = DrawnArray::new(group(*role), name, Vec::new(), Part::whole(draws.clone()));
+    array.is_whole = posterior.is_count(name);
+    let readings = posterior.observed.iter().find(|(observed, _)| observed == name).map(|(_, data)| present(data));
+    if *role == Role::Observation && readings.is_none() {
+        array.group = PREDICTIONS;
+    }
     let shape = match &draws.shape {
         &Shape::Vector(len) => {
             // Readings pair with their predictions by position, whatever labels those have.
             let axes = if readings.is_some() { &[] } else { &quantity.labels.axes[..] };
             array.dimensions.push(dimensions.of_entries(name, len, axes));
+            // ArviZ wants predictions of the readings that there are, and of no others.
+            if let Some(entries) = readings.filter(|present| present.len() < len) {
+                let dimension = dimensions.numbered(name, 0, entries.iter().copied());
+                let of_present =
+                    DrawnArray::new(array.group, name, vec![dimension], Part { draws: draws.clone(), entries });
+                arrays.push(DrawnArray { is_whole: array.is_whole, ..of_present });
+                array.group = PREDICTIONS;
+            }
             StoredShape::Vector(len)
         }
         &Shape::Matrix(rows, columns) => {
@@ -119,20 +137,21 @@ fn lay_out(
             let ends: Vec<usize> = (array.width()..draws.term.len).collect();
             let is_broken = !ends.is_empty();
             if is_broken {
-                arrays.push(DrawnArray {
-                    group: EDGE_ENDS,
-                    name: name.clone(),
-                    dimensions: vec![dimensions.numbered(name, 0, 0..ends.len())],
-                    parts: vec![Part { draws: draws.clone(), entries: ends }],
-                });
+                let dimension = dimensions.numbered(name, 0, 0..ends.len());
+                arrays.push(DrawnArray::new(
+                    EDGE_ENDS,
+                    name,
+                    vec![dimension],
+                    Part { draws: draws.clone(), entries: ends },
+                ));
             }
             StoredShape::Field(mesh, is_broken)
         }
         // ArviZ needs a prediction for each reading, also where one law was read many times.
         Shape::Number | Shape::Formula => match readings {
             Some(readings) => {
-                array.parts.extend(posterior.replicates(name, readings - 1)?.map(Part::whole));
-                array.dimensions.push(dimensions.numbered(name, 0, 0..array.width()));
+                array.parts.extend(posterior.replicates(name, readings.len().saturating_sub(1))?.map(Part::whole));
+                array.dimensions.push(dimensions.numbered(name, 0, readings.into_iter().take(array.width())));
                 StoredShape::Replicated(array.width())
             }
             None => StoredShape::Number,
@@ -144,13 +163,9 @@ fn lay_out(
 
 fn write_array(store: &mut zarr::Writer, array: &DrawnArray, selection: &Selection) -> Result<()> {
     let mut sizes = vec![("chain", selection.chains), ("draw", selection.per_chain())];
-    let mut coordinates = Vec::new();
-    for dimension in &array.dimensions {
-        sizes.push((&dimension.name, dimension.size));
-        coordinates.extend(dimension.coordinates.iter().map(|(name, _)| name.as_str()));
-    }
-    let layout = Layout { dimensions: &sizes, element: selection.element_of(array)?, coordinates: &coordinates };
-    store.numbers(&array_in(array.group, &array.name), &layout, |write| array.each_row(&selection.draws, write))
+    sizes.extend(array.dimensions.iter().map(|dimension| (dimension.name.as_str(), dimension.size)));
+    let element = if array.is_whole { Element::Whole } else { selection.element_of(array)? };
+    store.numbers(&array_in(array.group, &array.name), &sizes, element, |write| array.each_row(&selection.draws, write))
 }
 
 /// Returns a note if not all was stored as it is in memory.
@@ -170,14 +185,8 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
     let mut with_log_likelihood = Vec::new();
     for (name, data) in &posterior.observed {
         if let Some(draws) = posterior.log_likelihood(name)? {
-            let present = (0..data.len()).filter(|&at| !data[at].is_nan());
-            let dimensions = vec![dimensions.numbered(name, 0, present)];
-            arrays.push(DrawnArray {
-                group: LOG_LIKELIHOOD,
-                name: name.clone(),
-                dimensions,
-                parts: vec![Part::whole(draws)],
-            });
+            let dimension = dimensions.numbered(name, 0, present(data).into_iter());
+            arrays.push(DrawnArray::new(LOG_LIKELIHOOD, name, vec![dimension], Part::whole(draws)));
             with_log_likelihood.push(name.clone());
         }
     }
@@ -194,13 +203,18 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
         let used = leading.into_iter().chain(array.dimensions.iter().cloned());
         groups.entry(array.group).or_default().extend(used.map(|dimension| (dimension.name.clone(), dimension)));
     }
+    let mut missing = BTreeMap::new();
     for (name, data) in &posterior.observed {
-        let dimension = dimensions.numbered(name, 0, 0..data.len());
-        let layout =
-            Layout { dimensions: &[(&dimension.name, data.len())], element: Element::Double, coordinates: &[] };
-        store.numbers(&array_in(OBSERVED, name), &layout, |write| write(data))?;
+        let dimension = dimensions.numbered(name, 0, present(data).into_iter());
+        let readings: Vec<f64> = data.iter().copied().filter(|reading| !reading.is_nan()).collect();
+        let element = if posterior.is_count(name) { Element::Whole } else { Element::Double };
+        store.numbers(&array_in(OBSERVED, name), &[(&dimension.name, dimension.size)], element, |write| {
+            write(&readings)
+        })?;
+        missing.insert(name.clone(), (0..data.len()).filter(|&at| data[at].is_nan()).collect());
         groups.entry(OBSERVED).or_default().insert(dimension.name.clone(), dimension);
     }
+    dimensions.write_places(&mut store)?;
     for (group, used) in &groups {
         store.group(group)?;
         for dimension in used.values() {
@@ -223,6 +237,8 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
         names,
         observed: posterior.observed.iter().map(|(name, data)| (name.clone(), data.len())).collect(),
         with_log_likelihood,
+        missing,
+        predicted: arrays.iter().filter(|array| array.group == PREDICTIONS).map(|array| array.name.clone()).collect(),
         axes: posterior.names.iter().map(|name| (name.name.clone(), name.quantity.labels.axes.to_vec())).collect(),
         levels: levels.clone(),
     };
