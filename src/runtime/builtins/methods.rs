@@ -149,7 +149,7 @@ pub const BUILTINS: &[Builtin] = &[
         |call| Ok(show::summary_table(&*call.get::<Arc<Posterior>>("of")?)?.into()),
     ),
     builtin(
-        "all_draws(of: posterior) -> posterior",
+        "all_draws(of: posterior) -> same",
         "The same posterior, of which `save` stores every draw in double precision, however large the store gets.",
         |call| {
             let posterior: Arc<Posterior> = call.get("of")?;

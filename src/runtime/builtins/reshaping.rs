@@ -6,7 +6,7 @@ use super::{Call, Value, numbers};
 use crate::base::text::counted;
 use crate::base::{Result, fault};
 use crate::graph::ids::whole;
-use crate::io::table::{Column, Table};
+use crate::io::table::{Column, Table, is_code};
 use crate::lower::Quantity;
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -94,10 +94,16 @@ fn written_key(by: &[&Column], row: usize) -> Vec<String> {
 }
 
 fn plain_key(by: &[&Column], row: usize, are_codes: bool) -> Vec<String> {
-    if are_codes {
-        return by.iter().map(|column| whole(&column.label(row)).into()).collect();
-    }
-    by.iter().map(|column| column.cell(row, |number| number.to_string())).collect()
+    let plain = |column: &&Column| {
+        if are_codes {
+            return whole(&column.label(row)).into();
+        }
+        // Ids are text, also where they look like numbers.
+        let cell = column.cell(row, |number| number.to_string());
+        let number = cell.parse::<f64>().ok().filter(|_| cell.contains('.') && !is_code(whole(&cell)));
+        number.map_or(cell, |number| number.to_string())
+    };
+    by.iter().map(plain).collect()
 }
 
 /// Whether the keys tell apart what is one number, as pipes `1.1` and `1.10` do.
