@@ -117,9 +117,10 @@ pub fn read(text: &str, file: &str, choices: &Choices) -> Result<Parts> {
         if vertex_of.insert(id, parts.vertices.len() as u32).is_some() {
             return Err(fault!("{}: there are two nodes `{id}`", place(node)));
         }
-        let in_degrees = position(&data, DEGREES).filter(|_| position(&data, FLAT).is_none());
+        let flat = position(&data, FLAT);
+        let in_degrees = position(&data, DEGREES).filter(|_| flat.is_none());
         parts.frame = if in_degrees.is_some() { Frame::Geographic } else { parts.frame };
-        parts.vertices.push(Vertex { id: Some(id.into()), position: position(&data, FLAT).or(in_degrees) });
+        parts.vertices.push(Vertex { id: Some(id.into()), position: flat.or(in_degrees) });
         data.into_iter().for_each(|(name, value)| parts.vertex_attributes.set(parts.vertices.len() - 1, &name, value));
     }
 

@@ -115,7 +115,6 @@ pub fn join_by_ids(parts: &mut Parts, ids: impl Fn(usize) -> [String; 2]) -> Res
     orient(parts, &mut lines, named.vertices.len());
     let span = |line: &Line| parts.frame.distance(line.tips[0], line.tips[1]);
     let widest_gap = WIDEST_GAP * lines.iter().map(span).sum::<f64>() / lines.len() as f64;
-    let mut inner_vertices = HashMap::new();
     for line in &lines {
         for (end, tip) in line.ends.into_iter().zip(line.tips) {
             let vertex = &mut named.vertices[end as usize];
@@ -131,17 +130,17 @@ pub fn join_by_ids(parts: &mut Parts, ids: impl Fn(usize) -> [String; 2]) -> Res
         }
         // The parts of a multi-line meet by position between its two ids.
         let label = parts.edge_label(line.edges.start);
-        let mut inner = 0;
+        let mut inner_vertices = HashMap::new();
         let first = parts.edges[line.edges.start].ends[0];
         let last = parts.edges[line.edges.end - 1].ends[1];
         for edge in &mut parts.edges[line.edges.clone()] {
             for (side, end) in edge.ends.iter_mut().enumerate() {
+                let inner = inner_vertices.len() + 1;
                 *end = match (*end == first, *end == last) {
                     (true, true) => line.ends[side],
                     (true, false) => line.ends[0],
                     (false, true) => line.ends[1],
-                    (false, false) => *inner_vertices.entry((line.edges.start, *end)).or_insert_with(|| {
-                        inner += 1;
+                    (false, false) => *inner_vertices.entry(*end).or_insert_with(|| {
                         let id = Some(format!("{label}@{inner}"));
                         named.vertices.push(Vertex { id, position: parts.vertices[*end as usize].position });
                         named.vertices.len() as u32 - 1

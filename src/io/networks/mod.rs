@@ -15,7 +15,6 @@ pub use coordinates::Coordinates;
 
 use super::gis;
 use crate::base::{Result, fault};
-use crate::graph::system::FLAT;
 use crate::graph::{Graph, Parts};
 use std::path::Path;
 
@@ -41,10 +40,7 @@ pub fn reader(path: &Path) -> Result<Reader> {
     let advice = match extension.as_str() {
         "geojson" | "json" => return Ok(geojson::read),
         "graphml" | "xml" => return Ok(graphml::read),
-        // A cell is no place on Earth.
-        "swc" => {
-            return Ok(|text, file, choices| Ok(Parts { crs: Some(FLAT.into()), ..swc::read(text, file, choices)? }));
-        }
+        "swc" => return Ok(swc::read),
         "csv" | "tsv" | "txt" => return Ok(edge_list::read),
         "kml" | "kmz" | "gdb" | "fgb" | "gpx" | "zip" => {
             "convert it with GDAL: `ogr2ogr -f GeoJSON network.geojson FILE`"

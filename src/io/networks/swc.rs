@@ -4,6 +4,7 @@ use super::Choices;
 use crate::base::{Result, fault};
 use crate::graph::ids::whole;
 use crate::graph::survey::UnionFind;
+use crate::graph::system::FLAT;
 use crate::graph::{Parts, Vertex};
 use crate::io::table_out::json_number;
 use std::collections::HashMap;
@@ -62,5 +63,6 @@ pub fn read(text: &str, file: &str, _: &Choices) -> Result<Parts> {
         let id = parts.vertices[child as usize].id.clone();
         parts.connect([parent, child], &[], None)?.id = id;
     }
-    Ok(parts)
+    // A cell is no place on Earth.
+    Ok(Parts { crs: Some(FLAT.into()), ..parts })
 }

@@ -79,8 +79,14 @@ pub(super) fn tell(call: &Call, subject: &str, remarks: &[String], warnings: &[S
 }
 
 /// The points in the graph's own coordinates.
-fn on_map(call: &Call, graph: &Graph, locator: &Locator, targets: &[Position]) -> Result<Vec<Position>> {
-    let Converted { positions, remarks, warnings } = match coordinates(call)? {
+fn on_map(
+    call: &Call,
+    system: Option<&Coordinates>,
+    graph: &Graph,
+    locator: &Locator,
+    targets: &[Position],
+) -> Result<Vec<Position>> {
+    let Converted { positions, remarks, warnings } = match system {
         None => sensors::guess(graph, locator, targets),
         Some(Coordinates::Flat) if graph.frame == Frame::Geographic => {
             return fault!("the graph is in longitude and latitude, so flat points have no place on it")
@@ -89,14 +95,15 @@ fn on_map(call: &Call, graph: &Graph, locator: &Locator, targets: &[Position]) -
         }
         Some(Coordinates::Flat) => return Ok(targets.to_vec()),
         Some(Coordinates::Degrees) => sensors::convert(graph, targets, &System::wgs84())?,
-        Some(Coordinates::System(text)) => sensors::convert(graph, targets, &System::parse(&text)?)?,
+        Some(Coordinates::System(text)) => sensors::convert(graph, targets, &System::parse(text)?)?,
     };
     tell(call, "locate", &remarks, &warnings);
     Ok(positions)
 }
 
 pub(super) fn locate(call: &mut Call) -> Result<Value> {
-    let is_in_other_system = !matches!(coordinates(call)?, None | Some(Coordinates::Flat));
+    let system = coordinates(call)?;
+    let is_in_other_system = !matches!(system, None | Some(Coordinates::Flat));
     let coordinates: Vec<Quantity> = [call.get("x")?, call.get("y")?].into_iter().chain(call.optional("z")?).collect();
     let (targets, single) =
         (positions(&coordinates)?, coordinates.iter().all(|coordinate| matches!(coordinate.shape, Shape::Number)));
@@ -131,7 +138,7 @@ pub(super) fn locate(call: &mut Call) -> Result<Value> {
         Domain::Graph(graph) => {
             let locator = Locator::new(graph, coordinates.len() == 3)?;
             let tolerance = call.positive_if("tolerance")?.unwrap_or(locator.default_tolerance());
-            let placed = on_map(call, graph, &locator, &targets)?
+            let placed = on_map(call, system.as_ref(), graph, &locator, &targets)?
                 .iter()
                 .enumerate()
                 .map(|(at, &target)| locator.place(target, tolerance).map_err(|fault| unplaced(at, fault)))

@@ -182,12 +182,10 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
         .find_map(|part| Drawn::of(&part.draws).ok().flatten())
         .map(|drawn| (drawn.count, drawn.chains))
         .ok_or_else(|| fault!("the posterior has no unknowns"))?;
-    let mut with_log_likelihood = Vec::new();
     for (name, data) in &posterior.observed {
         if let Some(draws) = posterior.log_likelihood(name)? {
             let dimension = dimensions.numbered(name, 0, present(data).into_iter());
             arrays.push(DrawnArray::new(LOG_LIKELIHOOD, name, vec![dimension], Part::whole(draws)));
-            with_log_likelihood.push(name.clone());
         }
     }
     let selection = size::select(&arrays, count, chains, posterior.is_stored_whole);
@@ -225,6 +223,8 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
     if selection.draws.len() < count {
         verdict += &format!("; {} of its {count} draws are stored", selection.draws.len());
     }
+    let names_in =
+        |group: &str| arrays.iter().filter(|array| array.group == group).map(|array| array.name.clone()).collect();
     let contents = Contents {
         method: posterior.method.clone(),
         verdict,
@@ -236,9 +236,9 @@ pub fn write(posterior: &Posterior, levels: &Assignments, draft: &Draft) -> Resu
         meshes: dimensions.spaces().map(stored_mesh).collect(),
         names,
         observed: posterior.observed.iter().map(|(name, data)| (name.clone(), data.len())).collect(),
-        with_log_likelihood,
+        with_log_likelihood: names_in(LOG_LIKELIHOOD),
         missing,
-        predicted: arrays.iter().filter(|array| array.group == PREDICTIONS).map(|array| array.name.clone()).collect(),
+        predicted: names_in(PREDICTIONS),
         axes: posterior.names.iter().map(|name| (name.name.clone(), name.quantity.labels.axes.to_vec())).collect(),
         levels: levels.clone(),
     };
